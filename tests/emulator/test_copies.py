@@ -291,7 +291,7 @@ def test_a_copy_that_the_chip_lacks_is_refused(name, form, params, kind, text):
 
 def test_l1_has_no_padded_copy_and_int64_no_atomics():
     m = Memories("int64_t", cores="cube")
-    m.kernel.fails("illegal", "in UB, not in L1", **m.arguments("pad", (1, 8)))
+    m.kernel.fails("illegal", "GM to L1 does not exist", **m.arguments("pad", (1, 8)))
     m.kernel.fails("illegal", "SetAtomicAdd does not take int64", **m.arguments("store_count", (4,), "add"))
 
 

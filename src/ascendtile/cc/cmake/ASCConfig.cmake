@@ -7,3 +7,7 @@ include_directories(BEFORE "${ASCENDTILE_INCLUDE_DIR}")
 if(NOT DEFINED CMAKE_CXX_STANDARD)
   set(CMAKE_CXX_STANDARD 17)
 endif()
+
+function(ascendc_compile_definitions target)
+  target_compile_definitions(${target} ${ARGN})
+endfunction()

@@ -29,7 +29,7 @@ class PackedWords {
 
 namespace AscendC {
 
-#define ASCENDTILE_FIELD(Type, name, first, bits)          \
+#define ASCENDTILE_FIELD(Type, name, first, bits)         \
   void Set##name(Type value) { Set(first, bits, value); } \
   Type Get##name() const { return Type(Get(first, bits)); }
 
@@ -57,7 +57,8 @@ struct Load2DBitModeParam : ascendtile::PackedWords {
 struct Load3DBitModeParam : ascendtile::PackedWords {
   Load3DBitModeParam() = default;
   Load3DBitModeParam(const ascendtile::ImageWindow& it) {
-    SetKExtension(it.kExtension), SetMExtension(it.mExtension), SetKStartPt(it.kStartPt), SetMStartPt(it.mStartPt);
+    SetKExtension(it.kExtension), SetMExtension(it.mExtension), SetKStartPt(it.kStartPt),
+        SetMStartPt(it.mStartPt);
     SetStrideW(it.strideW), SetStrideH(it.strideH), SetFilterW(it.filterW), SetFilterH(it.filterH);
     SetDilationFilterW(it.dilationFilterW), SetDilationFilterH(it.dilationFilterH);
     SetFilterSizeW(it.filterSizeW), SetFilterSizeH(it.filterSizeH);
@@ -112,7 +113,8 @@ struct MmadBitModeParams : ascendtile::PackedWords {
 
   // With a bias, CANN never clears the result.
   MmadParams Unpacked(bool hasBias) const {
-    MmadParams params(GetM(), GetN(), GetK(), GetUnitFlag(), GetCmatrixSource(), GetCmatrixInitVal() && !hasBias);
+    MmadParams params(GetM(), GetN(), GetK(), GetUnitFlag(), GetCmatrixSource(),
+                      GetCmatrixInitVal() && !hasBias);
     params.disableGemv = GetDisableGemv();
     return params;
   }
@@ -121,19 +123,24 @@ struct MmadBitModeParams : ascendtile::PackedWords {
 #undef ASCENDTILE_FIELD
 
 template <TPosition, TPosition, typename T>
-inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Load2DBitModeParam& it, ASCENDTILE_SITE) {
+inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Load2DBitModeParam& it,
+                     ASCENDTILE_SITE) {
   ascendtile::LoadRectangle(dst.operand, src.operand,
                             {it.GetMStartPosition(), it.GetKStartPosition(), it.GetMStep(), it.GetKStep(),
-                             int16_t(it.GetSrcStride()), it.GetDstStride(), it.GetIfTranspose(), 0}, site);
+                             int16_t(it.GetSrcStride()), it.GetDstStride(), it.GetIfTranspose(), 0},
+                            site);
 }
 
 template <TPosition, TPosition, typename T>
-inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Load3DBitModeParam& it, ASCENDTILE_SITE) {
-  ascendtile::LoadWithStride(dst.operand, src.operand,
-                         {it.GetChannelSize(), it.GetKExtension(), it.GetMExtension(), it.GetKStartPt(), it.GetMStartPt(),
-                          it.GetStrideW(), it.GetStrideH(), it.GetFilterW(), it.GetFilterH(), it.GetDilationFilterW(),
-                          it.GetDilationFilterH(), it.GetTranspose(), false, it.GetFilterSizeW(), it.GetFilterSizeH(),
-                          it.GetFMatrixCtrl()}, site);
+inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Load3DBitModeParam& it,
+                     ASCENDTILE_SITE) {
+  ascendtile::LoadWithStride(
+      dst.operand, src.operand,
+      {it.GetChannelSize(), it.GetKExtension(), it.GetMExtension(), it.GetKStartPt(), it.GetMStartPt(),
+       it.GetStrideW(), it.GetStrideH(), it.GetFilterW(), it.GetFilterH(), it.GetDilationFilterW(),
+       it.GetDilationFilterH(), it.GetTranspose(), false, it.GetFilterSizeW(), it.GetFilterSizeH(),
+       it.GetFMatrixCtrl()},
+      site);
 }
 
 inline void SetFmatrix(const SetFMatrixBitModeParams& it, FmatrixMode mode, ASCENDTILE_SITE) {
@@ -143,14 +150,17 @@ inline void SetFmatrix(const SetFMatrixBitModeParams& it, FmatrixMode mode, ASCE
 }
 
 // The struct is a template parameter, so that a call with a braced list does not choose these overloads.
-#define ASCENDTILE_PACKED(name) \
+#define ASCENDTILE_PACKED(name)                                                                          \
   template <typename T, typename U, typename S, typename Params, typename = decltype(&Params::Unpacked)> \
-  inline void name(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter, const Params& params, ASCENDTILE_SITE) { \
-    name(dst, fm, filter, params.Unpacked(false), site); \
-  } \
-  template <typename T, typename U, typename S, typename V, typename Params, typename = decltype(&Params::Unpacked)> \
-  inline void name(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter, const LocalTensor<V>& bias, const Params& params, ASCENDTILE_SITE) { \
-    name(dst, fm, filter, bias, params.Unpacked(true), site); \
+  inline void name(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,    \
+                   const Params& params, ASCENDTILE_SITE) {                                              \
+    name(dst, fm, filter, params.Unpacked(false), site);                                                 \
+  }                                                                                                      \
+  template <typename T, typename U, typename S, typename V, typename Params,                             \
+            typename = decltype(&Params::Unpacked)>                                                      \
+  inline void name(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,    \
+                   const LocalTensor<V>& bias, const Params& params, ASCENDTILE_SITE) {                  \
+    name(dst, fm, filter, bias, params.Unpacked(true), site);                                            \
   }
 ASCENDTILE_PACKED(Mmad)
 ASCENDTILE_PACKED(MmadMx)

@@ -133,7 +133,8 @@ struct FixpipeBursts {
 
 // `scales`, in L1, may be null.
 ASCENDTILE_API void CopyOutResult(const Operand& dst, const Operand& src, const Operand* scales,
-                                  const AscendC::FixpipeParamsV220& params, AscendC::FixpipeConfig config, Site site);
+                                  const AscendC::FixpipeParamsV220& params, AscendC::FixpipeConfig config,
+                                  Site site);
 ASCENDTILE_API void CopyOutBursts(const Operand& dst, const Operand& src, const Operand* scales,
                                   const FixpipeBursts& params, Site site);
 ASCENDTILE_API void CopyOutBare(const Operand& dst, const Operand& src,

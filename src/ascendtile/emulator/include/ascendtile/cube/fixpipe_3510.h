@@ -51,7 +51,9 @@ struct ResultCopy {
 };
 
 inline AscendC::Nz2DnParams BatchOf(uint8_t) { return {1, 0, 0, 1}; }
-inline AscendC::Nz2DnParams BatchOf(RowBatch rows) { return {rows.ndNum, rows.srcNdStride, rows.dstNdStride, 1}; }
+inline AscendC::Nz2DnParams BatchOf(RowBatch rows) {
+  return {rows.ndNum, rows.srcNdStride, rows.dstNdStride, 1};
+}
 inline AscendC::Nz2DnParams BatchOf(AscendC::Nz2DnParams columns) { return columns; }
 
 // `scales`, in L1, may be null.
@@ -69,8 +71,9 @@ using Nz2NdParams = ascendtile::RowBatch;
 
 template <CO2Layout format>
 struct TransformParams {
-  using PARAMS = Std::conditional_t<format == CO2Layout::NZ, uint8_t,
-                                    Std::conditional_t<format == CO2Layout::ROW_MAJOR, ascendtile::RowBatch, Nz2DnParams>>;
+  using PARAMS = Std::conditional_t<
+      format == CO2Layout::NZ, uint8_t,
+      Std::conditional_t<format == CO2Layout::ROW_MAJOR, ascendtile::RowBatch, Nz2DnParams>>;
 };
 
 template <CO2Layout format = CO2Layout::ROW_MAJOR>
@@ -92,7 +95,8 @@ template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, t
 inline void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const FixpipeParamsArch3510<format>& params,
                     ASCENDTILE_SITE) {
   static_assert(format == config.format, "the parameters are those of another layout than the config's");
-  ascendtile::CopyOutResult(dst.operand, src.operand, nullptr, params, ascendtile::BatchOf(params.params), config, site);
+  ascendtile::CopyOutResult(dst.operand, src.operand, nullptr, params, ascendtile::BatchOf(params.params),
+                            config, site);
 }
 
 template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Dst,

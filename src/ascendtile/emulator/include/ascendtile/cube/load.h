@@ -59,8 +59,14 @@ struct LoadData2DParamsV2 {
   LoadData2DParamsV2() = default;
   LoadData2DParamsV2(uint32_t firstRow, uint32_t firstCol, uint16_t rows, uint16_t cols, int32_t srcColumn,
                      uint16_t dstColumn, bool transpose, uint8_t id)
-      : mStartPosition(firstRow), kStartPosition(firstCol), mStep(rows), kStep(cols), srcStride(srcColumn),
-        dstStride(dstColumn), ifTranspose(transpose), sid(id) {}
+      : mStartPosition(firstRow),
+        kStartPosition(firstCol),
+        mStep(rows),
+        kStep(cols),
+        srcStride(srcColumn),
+        dstStride(dstColumn),
+        ifTranspose(transpose),
+        sid(id) {}
 };
 
 // As `LoadData2dTransposeParams`, but the source too is counted in fractals.
@@ -68,9 +74,10 @@ struct LoadData2dTransposeParamsV2 : LoadData2dTransposeParams {
   uint16_t srcFracGap = 0;
 
   LoadData2dTransposeParamsV2() = default;
-  LoadData2dTransposeParamsV2(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap, uint16_t dstFractalGap,
-                              uint16_t srcFractalGap, uint8_t descending = 0)
-      : LoadData2dTransposeParams(start, repeats, stride, gap, dstFractalGap, descending), srcFracGap(srcFractalGap) {}
+  LoadData2dTransposeParamsV2(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap,
+                              uint16_t dstFractalGap, uint16_t srcFractalGap, uint8_t descending = 0)
+      : LoadData2dTransposeParams(start, repeats, stride, gap, dstFractalGap, descending),
+        srcFracGap(srcFractalGap) {}
 };
 
 // A block is 32 bytes in L1 and a fractal in L0.
@@ -125,8 +132,8 @@ inline void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T
 }
 
 template <typename T, typename J>
-inline void LoadData(const LocalTensor<T>& dst, const ascendtile::Tensor<T, J>& src, const LoadData2DParamsV2& params,
-                     ASCENDTILE_SITE) {
+inline void LoadData(const LocalTensor<T>& dst, const ascendtile::Tensor<T, J>& src,
+                     const LoadData2DParamsV2& params, ASCENDTILE_SITE) {
   ascendtile::LoadRectangle(dst.operand, src.operand, params, site);
 }
 

@@ -125,7 +125,8 @@ ASCENDTILE_API void SetImagePadding(uint64_t value);
 ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src, const FractalWalk& walk, Site site);
 ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& window, Site site);
 // Takes the stride of the result from its register.
-ASCENDTILE_API void LoadWithStride(const Operand& dst, const Operand& src, const ImageWindow& window, Site site);
+ASCENDTILE_API void LoadWithStride(const Operand& dst, const Operand& src, const ImageWindow& window,
+                                   Site site);
 ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src,
                                const AscendC::LoadData3DParamsV2Pro& packed, Site site);
 
@@ -158,9 +159,10 @@ inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
   ascendtile::LoadIm2col(dst.operand, src.operand, params, site);
 }
 
-template <typename T, const IsResetLoad3dConfig& config = IS_RESER_LOAD3D_DEFAULT_CONFIG, typename U = PrimT<T>>
+template <typename T, const IsResetLoad3dConfig& config = IS_RESER_LOAD3D_DEFAULT_CONFIG,
+          typename U = PrimT<T>>
 inline void LoadDataWithStride(const LocalTensor<T>& dst, const LocalTensor<T>& src,
-                     const LoadData3DParamsV2<PrimT<T>>& params, ASCENDTILE_SITE) {
+                               const LoadData3DParamsV2<PrimT<T>>& params, ASCENDTILE_SITE) {
   if (config.isSetFMatrix)
     SetFmatrix(params.l1H, params.l1W, params.padList, FmatrixMode::FMATRIX_LEFT, site);
   if (config.isSetPadding) SetLoadDataPaddingValue(params.padValue);

@@ -14,8 +14,14 @@ struct LoadData2DMxParams {
   uint16_t srcStride = 0, dstStride = 0;
 
   LoadData2DMxParams() = default;
-  LoadData2DMxParams(uint16_t firstX, uint16_t firstY, uint8_t countX, uint8_t countY, uint16_t srcPitch, uint16_t dstPitch)
-      : xStartPosition(firstX), yStartPosition(firstY), xStep(countX), yStep(countY), srcStride(srcPitch), dstStride(dstPitch) {}
+  LoadData2DMxParams(uint16_t firstX, uint16_t firstY, uint8_t countX, uint8_t countY, uint16_t srcPitch,
+                     uint16_t dstPitch)
+      : xStartPosition(firstX),
+        yStartPosition(firstY),
+        xStep(countX),
+        yStep(countY),
+        srcStride(srcPitch),
+        dstStride(dstPitch) {}
 };
 
 using mx_fp8_e4m3_t = ascendtile::Scaled<ascendtile::DType::kF8E4M3>;
@@ -37,7 +43,8 @@ template <typename T, typename U = T>
 inline void LoadData(const LocalTensor<U>& dst, const LocalTensor<T>& src,
                      const LocalTensor<ascendtile::Minifloat<ascendtile::DType::kF8E8M0>>& srcMx,
                      const LoadData2DParamsV2& params, const LoadData2DMxParams& mxParams, ASCENDTILE_SITE) {
-  static_assert(ascendtile::kDTypeOf<PrimT<T>> == ascendtile::kDTypeOf<PrimT<U>>, "a load keeps the elements' format");
+  static_assert(ascendtile::kDTypeOf<PrimT<T>> == ascendtile::kDTypeOf<PrimT<U>>,
+                "a load keeps the elements' format");
   ascendtile::LoadRectangle(dst.operand, src.operand, params, site);
   ascendtile::LoadScales(dst.operand, srcMx.operand, mxParams, site);
 }

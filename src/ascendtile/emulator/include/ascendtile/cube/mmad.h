@@ -51,7 +51,8 @@ inline constexpr bool kIsScaled<Scaled<dtype>> = true;
 
 // `bias` may be null.
 ASCENDTILE_API void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b,
-                                     const Operand* bias, const AscendC::MmadParams& params, Site site, bool isScaled = false);
+                                     const Operand* bias, const AscendC::MmadParams& params, Site site,
+                                     bool isScaled = false);
 ASCENDTILE_API void MultiplySparse(const Operand& c, const Operand& a, const Operand& b,
                                    const AscendC::MmadParams& params, Site site);
 
@@ -62,24 +63,26 @@ namespace AscendC {
 template <typename T, typename U, typename S>
 inline void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
                  const MmadParams& params, ASCENDTILE_SITE) {
-  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, nullptr, params, site, ascendtile::kIsScaled<PrimT<U>>);
+  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, nullptr, params, site,
+                               ascendtile::kIsScaled<PrimT<U>>);
 }
 
 template <typename T, typename U, typename S, typename V>
 inline void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
                  const LocalTensor<V>& bias, const MmadParams& params, ASCENDTILE_SITE) {
-  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, &bias.operand, params, site, ascendtile::kIsScaled<PrimT<U>>);
+  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, &bias.operand, params, site,
+                               ascendtile::kIsScaled<PrimT<U>>);
 }
 
 template <typename T, typename U, typename S>
 inline void MmadMx(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
-                 const MmadParams& params, ASCENDTILE_SITE) {
+                   const MmadParams& params, ASCENDTILE_SITE) {
   ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, nullptr, params, site, true);
 }
 
 template <typename T, typename U, typename S, typename V>
 inline void MmadMx(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
-                 const LocalTensor<V>& bias, const MmadParams& params, ASCENDTILE_SITE) {
+                   const LocalTensor<V>& bias, const MmadParams& params, ASCENDTILE_SITE) {
   ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, &bias.operand, params, site, true);
 }
 

@@ -12,8 +12,7 @@ ASCENDTILE_ABSENT(void, LoadDataUnzip, const LocalTensor<T>&, const GlobalTensor
 template <typename T>
 ASCENDTILE_ABSENT(void, LoadUnzipIndex, const GlobalTensor<T>&, uint32_t)
 
-ASCENDTILE_ABSENT(void, SetFixPipeClipRelu, uint64_t)
-template <typename T>
+ASCENDTILE_ABSENT(void, SetFixPipeClipRelu, uint64_t) template <typename T>
 ASCENDTILE_ABSENT(void, SetFixPipeAddr, const LocalTensor<T>&, uint16_t)
 
 }  // namespace AscendC

@@ -17,7 +17,8 @@ ASCENDTILE_API uint64_t UpdateAtomically(ScalarAtomic operation, void* address, 
 
 template <typename T>
 inline T UpdateElement(ScalarAtomic operation, T* address, T value, T expected, Site site) {
-  const uint64_t bits = UpdateAtomically(operation, (void*)address, kDTypeOf<T>, BitsOf(value), BitsOf(expected), site);
+  const uint64_t bits =
+      UpdateAtomically(operation, (void*)address, kDTypeOf<T>, BitsOf(value), BitsOf(expected), site);
   __builtin_memcpy((void*)&value, &bits, sizeof(T));
   return value;
 }
@@ -41,9 +42,9 @@ inline void DisableDmaAtomic() { ascendtile::DisableAtomics(); }
 inline void SetAtomicNone() { DisableDmaAtomic(); }
 
 // Atomics on the scalar pipe, which go around the data cache.
-#define ASCENDTILE_SCALAR_ATOMIC(name, operation) \
-  template <typename T>                     \
-  inline T name(T* address, ascendtile::Given<T> value, ASCENDTILE_SITE) { \
+#define ASCENDTILE_SCALAR_ATOMIC(name, operation)                                                          \
+  template <typename T>                                                                                    \
+  inline T name(T* address, ascendtile::Given<T> value, ASCENDTILE_SITE) {                                 \
     return ascendtile::UpdateElement<T>(ascendtile::ScalarAtomic::operation, address, value, value, site); \
   }
 ASCENDTILE_SCALAR_ATOMIC(AtomicAdd, kAdd)
@@ -54,7 +55,8 @@ ASCENDTILE_SCALAR_ATOMIC(AtomicExch, kExchange)
 
 template <typename T>
 inline T AtomicCas(T* address, ascendtile::Given<T> expected, ascendtile::Given<T> value, ASCENDTILE_SITE) {
-  return ascendtile::UpdateElement<T>(ascendtile::ScalarAtomic::kCompareAndSwap, address, value, expected, site);
+  return ascendtile::UpdateElement<T>(ascendtile::ScalarAtomic::kCompareAndSwap, address, value, expected,
+                                      site);
 }
 
 }  // namespace AscendC

@@ -32,7 +32,8 @@ struct ByteCopyOf {
   ByteCopyOf(uint16_t count, uint32_t length, Gap srcGap, Gap dstGap, uint32_t reserved)
       : blockCount(count), blockLen(length), srcStride(srcGap), dstStride(dstGap), rsv(reserved) {}
   template <typename Other>
-  ByteCopyOf(const ByteCopyOf<Other>& it) : ByteCopyOf(it.blockCount, it.blockLen, it.srcStride, it.dstStride, 0) {}
+  ByteCopyOf(const ByteCopyOf<Other>& it)
+      : ByteCopyOf(it.blockCount, it.blockLen, it.srcStride, it.dstStride, 0) {}
 };
 using ByteCopy = ByteCopyOf<int64_t>;
 
@@ -181,13 +182,12 @@ struct Slice {
 ASCENDTILE_API void CopyCount(const Operand& dst, const Operand& src, uint32_t count, Site site);
 ASCENDTILE_API void CopyBlocks(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params,
                                Site site);
-ASCENDTILE_API void LoadPadded(const Operand& dst, const Operand& src,
-                               const ByteCopy& params, Padding padding, Site site,
- AscendC::PaddingMode mode = AscendC::PaddingMode::Normal);
-ASCENDTILE_API void StoreExact(const Operand& dst, const Operand& src,
-                               const ByteCopy& params, Site site, AscendC::PaddingMode mode = AscendC::PaddingMode::Normal);
-ASCENDTILE_API void CopyNdToNz(const Operand& dst, const Operand& src, const NdToNz& params,
-                               Site site);
+ASCENDTILE_API void LoadPadded(const Operand& dst, const Operand& src, const ByteCopy& params,
+                               Padding padding, Site site,
+                               AscendC::PaddingMode mode = AscendC::PaddingMode::Normal);
+ASCENDTILE_API void StoreExact(const Operand& dst, const Operand& src, const ByteCopy& params, Site site,
+                               AscendC::PaddingMode mode = AscendC::PaddingMode::Normal);
+ASCENDTILE_API void CopyNdToNz(const Operand& dst, const Operand& src, const NdToNz& params, Site site);
 ASCENDTILE_API void CopyNzToNd(const Operand& dst, const Operand& src, const AscendC::Nz2NdParamsFull& params,
                                Site site);
 ASCENDTILE_API void CopySlices(const Slice& dst, const Slice& src, uint32_t rank, Site site);

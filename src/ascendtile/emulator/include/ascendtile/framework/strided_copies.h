@@ -108,19 +108,22 @@ inline void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                      const MultiCopyParams<T, rank>& params, ASCENDTILE_SITE) {
   static_assert(rank >= 1 && rank <= ascendtile::kMaxCopyAxes, "a copy has one to five axes");
   const auto& loops = params.loopInfo;
-  const auto pad = [](uint16_t all, uint8_t own) { return all == NdDmaConfig::unsetPad ? own : uint8_t(all); };
+  const auto pad = [](uint16_t all, uint8_t own) {
+    return all == NdDmaConfig::unsetPad ? own : uint8_t(all);
+  };
   ascendtile::CopyAxis axes[rank];
   for (int at = 0; at < rank; ++at) {
     axes[at] = {loops.loopSrcStride[at], loops.loopDstStride[at], loops.loopSize[at],
                 pad(config.loopLpSize, loops.loopLpSize[at]), pad(config.loopRpSize, loops.loopRpSize[at])};
   }
   const uint64_t value = ascendtile::BitsOf(params.constantValue);
-  ascendtile::CopyAxes(dst.operand, src.operand, axes, rank, config.isNearestValueMode ? nullptr : &value, site);
+  ascendtile::CopyAxes(dst.operand, src.operand, axes, rank, config.isNearestValueMode ? nullptr : &value,
+                       site);
 }
 
 template <typename T, bool enableSmallC0>
-inline void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
-                     const ascendtile::NdToNz& params, ASCENDTILE_SITE) {
+inline void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const ascendtile::NdToNz& params,
+                     ASCENDTILE_SITE) {
   if (!enableSmallC0) return ascendtile::CopyNdToNz(dst.operand, src.operand, params, site);
   ascendtile::CopyToFractals(dst.operand, src.operand, params, false, true, site);
 }
@@ -129,11 +132,11 @@ inline void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
 template <typename T, bool enableSmallC0 = false, typename Params, typename = decltype(Params::dnNum)>
 inline void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& params,
                      ASCENDTILE_SITE) {
-  ascendtile::CopyToFractals(dst.operand, src.operand,
-                             {params.dnNum, params.nValue, params.dValue, params.srcDnMatrixStride,
-                              params.srcDValue, params.dstNzC0Stride, params.dstNzNStride,
-                              params.dstNzMatrixStride},
-                             true, enableSmallC0, site);
+  ascendtile::CopyToFractals(
+      dst.operand, src.operand,
+      {params.dnNum, params.nValue, params.dValue, params.srcDnMatrixStride, params.srcDValue,
+       params.dstNzC0Stride, params.dstNzNStride, params.dstNzMatrixStride},
+      true, enableSmallC0, site);
 }
 
 template <typename T, uint8_t subBlockId = 0>

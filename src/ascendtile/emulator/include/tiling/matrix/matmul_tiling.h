@@ -26,6 +26,8 @@ class MatmulApiTilingBase {
                       int32_t(chip.l0CSize), int32_t(chip.ubSize),  1024};
     request_.stagesInUb = chip.socVersion == platform_ascendc::SocVersion::ASCEND310P;
     if (request_.stagesInUb) request_.bytes.biasTable = 255 * 64;  // What one broadcast into L0C takes.
+    hasMx_ = chip.socVersion == platform_ascendc::SocVersion::ASCEND950;
+    if (hasMx_) request_.bytes.biasTable = 4096;
     tiling_.batchM = tiling_.batchN = tiling_.singleBatchM = tiling_.singleBatchN = 1;
     tiling_.M = tiling_.N = tiling_.Ka = tiling_.Kb = -1;
   }
@@ -44,8 +46,8 @@ class MatmulApiTilingBase {
     return SetType(request_.bias, position, format, type, false);
   }
   // Only dav-3510 has scale matrices, but host code that serves several chips names these.
-  int32_t SetScaleAType(TPosition, CubeFormat, bool = false) { return 0; }
-  int32_t SetScaleBType(TPosition, CubeFormat, bool = true) { return 0; }
+  int32_t SetScaleAType(TPosition, CubeFormat, bool = false) { return Set(request_.isMx, hasMx_); }
+  int32_t SetScaleBType(TPosition, CubeFormat, bool = true) { return Set(request_.isMx, hasMx_); }
 
   virtual int32_t SetShape(int32_t m, int32_t n, int32_t k) {
     request_.shape = {m, n, k};
@@ -85,7 +87,9 @@ class MatmulApiTilingBase {
   int32_t SetSparse(bool sparse = false) { return Set(request_.sparse, sparse); }
   int32_t SetDequantType(DequantType type) { return Set(request_.hasScales, type == DequantType::TENSOR); }
   int32_t SetTraverse(MatrixTraverse order) { return Set(request_.order, int32_t(order) - 1); }
-  int32_t SetMadType(MatrixMadType type) { return type == MatrixMadType::MXMODE ? -1 : 0; }
+  int32_t SetMadType(MatrixMadType type) {
+    return type == MatrixMadType::MXMODE && !hasMx_ ? -1 : Set(request_.isMx, type == MatrixMadType::MXMODE);
+  }
   // CANN reserves this call, and ignores it.
   int32_t SetDoubleBuffer(bool, bool, bool, bool, bool = true, bool = true) { return 0; }
 
@@ -187,12 +191,12 @@ class MatmulApiTilingBase {
 
   static int32_t SetType(ascendtile::matmul::TilingRequest::Matrix& matrix, TPosition position,
                          CubeFormat format, DataType type, bool transposed) {
-    return Set(matrix,
-               {ascendtile::matmul::BitsOf(type), transposed, position == TPosition::TSCM,
-                format == CubeFormat::NZ, position >= TPosition::CO2 && position <= TPosition::VECCALC});
+    return Set(matrix, {ascendtile::matmul::BitsOf(type), transposed != (format == CubeFormat::COLUMN_MAJOR),
+                        position == TPosition::TSCM, format == CubeFormat::NZ,
+                        position >= TPosition::CO2 && position <= TPosition::VECCALC});
   }
 
-  bool normalLayout_ = false;
+  bool normalLayout_ = false, hasMx_ = false;
 };
 
 class MatmulApiTiling : public MatmulApiTilingBase {

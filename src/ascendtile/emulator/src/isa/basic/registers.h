@@ -31,7 +31,7 @@ struct CopyRequest;
 
 // What a core's Matmul objects share. CANN keeps it in the `TPipe`.
 struct MatmulRegisters {
-  static constexpr int kGuards = 16;
+  static constexpr int kGuards = 20;
 
   OwedFlag owed[kGuards];
   bool isPlaced = false, isBusy = false, unitFlagsAreSet = false;

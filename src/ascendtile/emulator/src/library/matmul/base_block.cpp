@@ -129,7 +129,8 @@ int64_t BytesOfB(const TilingRequest& request, const Extents& base) {
 
 int64_t SideBytes(const TilingRequest& request, const Extents& base) {
   return (request.hasBias && !request.bias.inL1 ? base.n * request.bias.bits / 8 : 0) +
-         (request.hasScales ? base.n * 8 : 0);
+         (request.hasScales ? base.n * 8 : 0) +
+         (request.isMx ? 2 * ScaleBytes(BytesOfA(request, base) + BytesOfB(request, base)) : 0);
 }
 
 // One block of C, unless it goes straight to NZ in UB. The least is room for a square of bytes, or for the

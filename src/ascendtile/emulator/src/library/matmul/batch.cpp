@@ -98,6 +98,8 @@ int64_t OffsetIn(const MatrixType& type, const Axes& axes, int64_t matrix) {
 }
 
 void Engine::IterateBatch(const Batch& batch, const Destination& c, Site site) {
+  if (IsMx())
+    Call("Matmul", PIPE_S, site).Fail(ErrorKind::kUnsupported, "of a batch of MX matrices is not emulated");
   const Description& description = *description_;
   const auto [fewer, products] = std::minmax(batch.counts[kA], batch.counts[kB]);
   if (description.inputs[kA].layout == LayoutMode::NONE)

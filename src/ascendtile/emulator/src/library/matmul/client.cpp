@@ -9,8 +9,9 @@ namespace ascendtile::matmul {
 namespace {
 
 // The system workspace has a part for each vector core of the largest chip.
-constexpr uint32_t kTransitBytes = 320 << 10, kTransitParts = 50, kTransitAlignment = 512;
-static_assert(kTransitBytes * kTransitParts <= AscendC::RESERVED_WORKSPACE);
+constexpr uint32_t kTransitAlignment = 512;
+uint32_t TransitParts() { return Core::Current().stream().chip.vectorCores > 50 ? 72 : 50; }
+uint32_t TransitBytes() { return TransitParts() > 50 ? 224 << 10 : 320 << 10; }
 
 bool OnCube() { return Core::Current().Has(PIPE_M); }
 int SubBlock() { return ThisCore().subBlock; }
@@ -37,6 +38,8 @@ Message Compose(Client& client, Request request, Site site) {
 // Of two vector cores that share both inputs, the first speaks for both.
 void Send(Client& client, const Message& message) {
   if (!SharesBoth(*client.description) || SubBlock() == 0) Post(message);
+  if (AwaitsBoth(*client.description, message.request))
+    SetCrossFlag(2, PIPE_MTE3, kBothReadyFlag, message.site);
 }
 
 // As in CANN, a bias serves only the product before which it was set.
@@ -76,7 +79,7 @@ Operand TakeTransit(uint32_t bytes, DType dtype, Site site, Transit::Range* keep
   };
   for (bool hasWrapped = false;; hasWrapped = true) {
     while (const Transit::Range* input = inTheWay()) transit.next = input->end;
-    if (transit.next + bytes <= kTransitBytes) break;
+    if (transit.next + bytes <= TransitBytes()) break;
     if (hasWrapped)
       Call("Matmul", PIPE_S, site)
           .Fail(ErrorKind::kOverflow, "has no room in the system workspace for its tensors in UB");
@@ -114,8 +117,17 @@ void RelayCopy(const CopyRequest& request, Site site) {
   Post(message);
 }
 
+// Whether the server stores into the vector core's UB itself.
+bool IsDirect(const Client& client, const Destination& c) {
+  return c.tensor.space == Space::kUb && (client.description->reachesUb || SplitsResult(*client.description));
+}
+
 // Where the server puts a result that is meant for `c`.
-Destination ForServer(Destination c, uint32_t bytes, Site site) {
+Destination ForServer(const Client& client, Destination c, uint32_t bytes, Site site) {
+  if (IsDirect(client, c)) {
+    Handshake(PIPE_V, PIPE_MTE3, site);
+    return {OfCube(c.tensor), c.atomic, c.sequential, uint8_t(SubBlock())};
+  }
   if (c.tensor.space == Space::kUb) c.tensor = TakeTransit(bytes, c.tensor.dtype, site);
   if (c.tensor.space == Space::kL1) c.tensor = OfCube(c.tensor);
   return c;
@@ -144,16 +156,15 @@ void CopyToUb(const Client& client, const Destination& ub, const Operand& gm, ui
 // Sends a request for a whole result. If the call waits for it, a result for UB is copied there.
 void RequestWhole(Client& client, Message& message, const Destination& c, uint32_t bytes, Answer answer) {
   const Site site = message.site;
-  if (c.tensor.space == Space::kUb && answer != Answer::kAtOnce)
+  const bool isRelayed = c.tensor.space == Space::kUb && !IsDirect(client, c);
+  if (isRelayed && answer != Answer::kAtOnce)
     Refuse(site, "can fill a tensor in UB only in a synchronous call");
-  message.c = ForServer(c, bytes, site);
+  message.c = ForServer(client, c, bytes, site);
   message.answer = answer;
   Send(client, message);
-  if (SharesBoth(*client.description) && message.request == Request::kAll)
-    SetCrossFlag(2, PIPE_MTE3, kBothReadyFlag, site);
   if (answer != Answer::kAtOnce) return;
   AwaitAnswer(client, site);
-  if (c.tensor.space != Space::kUb) return;
+  if (!isRelayed) return;
   CopyToUb(client, c, message.c.tensor, bytes, site);
   AwaitCopyToUb(site);
 }
@@ -161,6 +172,7 @@ void RequestWhole(Client& client, Message& message, const Destination& c, uint32
 // Both kinds of core make the call, and meet by flags.
 void IterateAllWithTwoMasters(Client& client, const Destination& c, Answer answer, Site site) {
   if (!OnCube()) {
+    if (c.tensor.space == Space::kUb) Handshake(PIPE_V, PIPE_MTE3, site);
     SetCrossFlag(2, PIPE_MTE3, kBothReadyFlag, site);
     if (answer == Answer::kAtOnce) WaitCrossFlag(client.index, site);
     return;
@@ -203,7 +215,8 @@ bool OpenSession(Client* const* clients, int count, uint8_t* workspace, Site sit
   }
   if (SystemWorkspace()) workspace = SystemWorkspace();
   if (workspace)
-    MailboxOf(SubBlock()).transit.start = workspace + AscendC::GetBlockIdx() % kTransitParts * kTransitBytes;
+    MailboxOf(SubBlock()).transit.start =
+        workspace + AscendC::GetBlockIdx() % TransitParts() * TransitBytes();
   Shared().relay = RelayCopy;
   return false;
 }
@@ -229,7 +242,9 @@ void RequestHf32(Client& client, bool enabled, int32_t rounding, Site site) {
 
 bool RequestIterate(Client& client, bool sync, bool accumulates, Site site) {
   RefuseForTwoMasters(client, "Iterate", site);
-  if (SharesBoth(*client.description))
+  // Without a workspace, a block stays in L0C until it is taken straight into UB.
+  sync |= client.description->reachesUb && !client.workspace.address;
+  if (SharesBoth(*client.description) && !SplitsResult(*client.description))
     Refuse(site, "has no Iterate when both inputs are shared", "call IterateAll");
   RequireTiling(client, "Iterate", site);
   const bool isFirst = client.sentVersion != client.job->version;
@@ -244,7 +259,7 @@ bool RequestIterate(Client& client, bool sync, bool accumulates, Site site) {
     message.c = {client.workspace, 0, true};
     message.answer = Answer::kByParts;
   }
-  Post(message);
+  Send(client, message);
   return true;
 }
 
@@ -268,10 +283,11 @@ void RequestBlock(Client& client, const Destination& c, uint32_t bytes, const Pa
       Refuse(site, "cannot store the result of an asynchronous Iterate in GM",
              "take it into UB, or use the tensor that GetTensorC() returns");
     Message message = Compose(client, Request::kStore, site);
-    message.c = ForServer(c, bytes, site);
+    message.c = ForServer(client, c, bytes, site);
     message.answer = waits || toUb ? Answer::kAtOnce : Answer::kNever;
-    Post(message);
+    Send(client, message);
     if (message.answer == Answer::kAtOnce) AwaitAnswer(client, site);
+    if (IsDirect(client, c)) return;
     gm = message.c.tensor;
   }
   if (!toUb) return;
@@ -338,7 +354,7 @@ void AwaitCopyToUb(Site site) { Handshake(PIPE_MTE2, PIPE_V, site); }
 
 // The server has ended every other kind of product by itself.
 void RequestEnd(Client& client, Site site) {
-  if (client.iterated && !client.isAsync) Post(Compose(client, Request::kEnd, site));
+  if (client.iterated && !client.isAsync) Send(client, Compose(client, Request::kEnd, site));
 }
 
 }  // namespace ascendtile::matmul

@@ -21,6 +21,8 @@ inline void NoteChore(Chore chore, const Description& description, Site site) {
 inline MatmulRegisters& Shared() { return RegistersOf(Core::Current()).matmul; }
 
 inline bool HasFixpipe() { return Core::Current().arch().HasFixpipe(); }
+inline bool HasNzL0A() { return Core::Current().arch().hasNzL0A; }
+
 // The pipe that takes results out of L0C.
 inline pipe_t ResultPipe() { return HasFixpipe() ? PIPE_FIX : PIPE_V; }
 
@@ -28,6 +30,12 @@ inline pipe_t ResultPipe() { return HasFixpipe() ? PIPE_FIX : PIPE_V; }
 inline DType StagedType(const Description& description, Side side) {
   const DType dtype = description.inputs[side].dtype;
   return dtype == DType::kI8 && description.inputs[kA].dtype == DType::kF16 ? DType::kF16 : dtype;
+}
+
+// Whether each vector core gets half of every block.
+inline bool SplitsResult(const Description& description) {
+  return description.policy == AscendC::PolicyType::MATMUL_SPLIT_M ||
+         description.policy == AscendC::PolicyType::MATMUL_SPLIT_N;
 }
 
 inline Operand Skip(const Operand& tensor, int64_t elements) {
@@ -43,7 +51,8 @@ inline int32_t LengthOf(int32_t length, int32_t base, int32_t first, int32_t cou
 constexpr int kGuardsPerInput = 5;
 enum Guard : int {
   kBiasGuard = 2 * kGuardsPerInput,
-  kResultGuard,
+  kScaleGuard,
+  kResultGuard = kScaleGuard + 4,
   kMessageGuard = kResultGuard + 2,
   kL0Guard
 };

@@ -197,9 +197,9 @@ Extents Units(const TilingRequest& request) {
   const int32_t width = FractalWidth(request.a.bits), side = std::max(width, kFractalRows);
   const bool turnsK = request.a.transposed || !request.b.transposed;
   return {request.a.transposed ? side : kFractalRows, request.b.transposed ? kFractalRows : side,
-          request.sparse ? 64
-          : turnsK       ? side
-                         : width};
+          request.sparse || request.isMx ? 64
+          : turnsK                       ? side
+                                         : width};
 }
 
 int32_t ShareInLines(int32_t length, int32_t cores, int32_t bits) {

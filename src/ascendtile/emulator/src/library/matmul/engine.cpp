@@ -1,6 +1,7 @@
 #include "library/matmul/engine.h"
 
 #include <new>
+#include "instructions/minifloats.h"
 
 #include "ascendtile/cube.h"
 #include "ascendtile/framework/memory.h"
@@ -29,7 +30,7 @@ void AwaitFree(int id, Site site) {
   IssueFlag("Matmul", Kind::kWaitFlag, kL0Free, id, site, kLibrarySync);
 }
 
-DType SumType(DType input) { return Bits(input) > 8 ? DType::kF32 : DType::kI32; }
+DType SumType(DType input) { return Bits(input) > 8 || IsMinifloat(input) ? DType::kF32 : DType::kI32; }
 
 // The first object to start places the memory that all share. Later buffers of the pipe come after it.
 void ReserveMemory(const Description& description, const TCubeTiling& tiling, Site site) {
@@ -43,6 +44,30 @@ void ReserveMemory(const Description& description, const TCubeTiling& tiling, Si
   if (description.c.space != Space::kL0C) next[int(Space::kL0C)] += std::max(tiling.shareL0CSize, 0);
 }
 
+void CheckTypes(const Description& description, Site site) {
+  const MatrixType &a = description.inputs[kA], &b = description.inputs[kB];
+  Call call("Matmul", PIPE_S, site, Kind::kWork, Level::kHigh);
+  for (const CubeFormat format : {a.format, b.format, description.c.format}) {
+    using F = CubeFormat;
+    if (format == F::ZN || format == F::ZZ || format == F::NN || (format == F::COLUMN_MAJOR && !HasNzL0A()))
+      call.Refuse(HasNzL0A() ? "takes no ZN, ZZ or NN matrix"
+                             : "takes no ZN, ZZ, NN or COLUMN_MAJOR matrix on this chip");
+  }
+  call.RequireTypes({a.dtype, b.dtype, description.c.dtype});
+  if (a.format == CubeFormat::SCALAR) call.RequireForm("Fill of L0");
+  if (description.sparse) call.RequireForm("MmadWithSparse");
+  if (SplitsResult(description)) {
+    call.RequireForm("Fixpipe with FixpipeParamsArch3510");
+    if (description.c.space != Space::kUb)
+      call.Refuse("can share its results between the vector cores only in UB");
+  }
+  if (a.hasScales != b.hasScales || (!a.hasScales && IsMinifloat(a.dtype) && IsHalfByte(a.dtype)))
+    call.Refuse("needs scales for both inputs", "describe A and B with MatmulTypeWithScale");
+  if (!a.hasScales) return;
+  if (!call.TakesInForm("MmadMx", {a.dtype, b.dtype, DType::kF32}))
+    call.Refuse(Format("has no MX product of %s by %s on this chip", Name(a.dtype), Name(b.dtype)));
+}
+
 // Clears the unit flags of a block that was never stored, for which the next `Mmad` would wait forever.
 void DropUnitFlags(Site site) {
   if (!std::exchange(Shared().unitFlagsAreSet, false)) return;
@@ -54,7 +79,10 @@ void DropUnitFlags(Site site) {
 }  // namespace
 
 Engine::Engine(const Description& description, void* modules)
-    : description_(&description), modules_(modules), inputs_{{kA, description}, {kB, description}} {
+    : description_(&description),
+      modules_(modules),
+      inputs_{{kA, description}, {kB, description}},
+      scales_{{kA, description}, {kB, description}} {
   inputs_[kA].modules = inputs_[kB].modules = modules;
 }
 
@@ -95,6 +123,7 @@ void Engine::Claim(Site site) {
     ReserveMemory(*description_, job_.tiling, site);
     Quiesce(site);
     for (Input& input : inputs_) input.Forget();
+    for (ScaleInput& scales : scales_) scales.Forget();
     std::fill_n(&loaded_[0][0], 4, Loaded{});
     Shared().user = this;
   }
@@ -116,6 +145,10 @@ void Engine::Begin(const Matrices (&batch)[2], Site site) {
     inputs_[side].ReleaseAll(site);
     moves |= inputs_[side].Begin(job_, address, batch[side], site);
     address = inputs_[side].layout().End();
+  }
+  for (int side = 0; IsMx() && side < 2; ++side) {
+    moves |= scales_[side].Begin(job_, address, site);
+    address = scales_[side].End();
   }
   if (moves) Quiesce(site);
   biasAddress_ = address;
@@ -158,7 +191,8 @@ void Engine::TakeResultBuffer(bool accumulates, const Operand* l0c, Site site) {
   const TCubeTiling& tiling = job_.tiling;
   const DType dtype = SumType(description_->inputs[kA].dtype);
   DropUnitFlags(site);
-  block_.hasUnitFlags = config.enUnitFlag && !config.isEnableChannelSplit && !l0c && HasFixpipe();
+  block_.hasUnitFlags = config.enUnitFlag && !config.isEnableChannelSplit && !SplitsResult(*description_) &&
+                        !l0c && HasFixpipe();
   if (l0c) {
     block_.l0c = *l0c;
     return;
@@ -186,7 +220,8 @@ void Engine::LoadBias(Site site) {
   const bool isStaged = job_.bias.space != Space::kL1;
   const uint64_t address =
       isStaged ? biasAddress_ : Skip(job_.bias, int64_t(block_.col) * job_.tiling.baseN).address;
-  const uint16_t units = Blocks(block_.width * Bytes(job_.bias.dtype), TableUnitBytes(Space::kBt));
+  const uint16_t units =
+      Blocks(Padded(block_.width, kPanelCols) * Bytes(job_.bias.dtype), TableUnitBytes(Space::kBt));
   AwaitFree(kBiasFlag, site);
   CopyToTable(RawOperand(Space::kBt, 0, block_.l0c.dtype), RawOperand(Space::kL1, address, job_.bias.dtype),
               {1, units, 0, 0}, site);
@@ -201,8 +236,12 @@ void Engine::LoadToL0(Side side, int half, Site site) {
                       description_->inputs[kA].layout == LayoutMode::NONE;
   const Loaded before = std::exchange(loaded_[side][half], {at_.outer[side], at_.k});
   if (caches && before.outer == at_.outer[side] && before.k == at_.k) return;
-  inputs_[side].LoadToL0(half * Core::Current().Capacity(side == kA ? Space::kL0A : Space::kL0B) / 2, at_,
-                         site);
+  const Space l0 = side == kA ? Space::kL0A : Space::kL0B;
+  const uint32_t address = half * Core::Current().Capacity(l0) / 2;
+  inputs_[side].LoadToL0(address, at_, site);
+  if (IsMx())
+    scales_[side].LoadToL0(RawOperand(l0, address, description_->inputs[side].dtype), at_.outer[side], at_.k,
+                           site);
 }
 
 void Engine::Multiply(bool isFirst, bool isLast, bool accumulates, Site site) {
@@ -213,6 +252,8 @@ void Engine::Multiply(bool isFirst, bool isLast, bool accumulates, Site site) {
   for (Input& input : inputs_) input.MakeRoom(at_, site);
   bool isCopying = inputs_[kA].Fetch(at_, site);
   isCopying |= inputs_[kB].Fetch(at_, site);
+  for (int side = 0; IsMx() && side < 2; ++side)
+    isCopying |= scales_[side].Fetch(at_.outer[side], at_.k, site);
   if (addsBias) isCopying |= StageBias(site);
   if (isCopying) Handshake(PIPE_MTE2, PIPE_MTE1, site);
   if (const uint32_t preload = description_->config.doMTE2Preload; isFirst && (preload == 1 || preload == 2))
@@ -234,6 +275,7 @@ void Engine::Multiply(bool isFirst, bool isLast, bool accumulates, Site site) {
   AscendC::MmadParams params(m, block_.width, LengthOf(job_.tiling.singleCoreK, job_.tiling.baseK, at_.k),
                              uint8_t(unitFlag), addsBias, starts && !job_.hasBias);
   params.kDirectionAlign = job_.transposed[kA];
+  if (IsMx()) params.k = Padded(params.k, kScaleBlockDepth);
   const Core& core = Core::Current();
   const Operand left = RawOperand(Space::kL0A, half * core.Capacity(Space::kL0A) / 2, a.dtype);
   const Operand right =
@@ -241,7 +283,7 @@ void Engine::Multiply(bool isFirst, bool isLast, bool accumulates, Site site) {
   if (description_->sparse)
     MultiplySparse(block_.l0c, left, right, params, site);
   else
-    MultiplyMatrices(block_.l0c, left, right, nullptr, params, site);
+    MultiplyMatrices(block_.l0c, left, right, nullptr, params, site, IsMx());
   if (m / kFractalRows * (block_.width / kPanelCols) < kFractalsThatKeepOrder) Barrier(PIPE_M, site);
 
   SetFree(half, site);
@@ -289,7 +331,7 @@ bool Engine::Iterate(bool accumulates, const Operand* l0c, Site site) {
 void Engine::Store(const Destination& c, Site site) {
   if (!hasBlock_) Refuse(site, "has no result to store", "call Iterate before GetTensorC");
   if (!Works() || IsSkipped() || description_->c.space == Space::kL0C) return;
-  if (c.tensor.space == Space::kUb && !Core::Current().Has(Space::kUb))
+  if (c.tensor.space == Space::kUb && !Core::Current().arch().HasPath(Space::kL0C, Space::kUb))
     Refuse(site, "has no path from L0C to UB on this chip",
            "store to GM, or call it from a vector core through REGIST_MATMUL_OBJ");
   NoteChore(Chore::kStoreBlock, *description_, site);
@@ -327,15 +369,7 @@ void StartEngine(EngineStorage& storage, const Description& description, void* m
                  Site site) {
   if (description.config.intraBlockPartSum)
     Call("Matmul", PIPE_S, site).Fail(ErrorKind::kUnsupported, "with intraBlockPartSum is not emulated");
-  for (const MatrixType& matrix : {description.inputs[kA], description.inputs[kB], description.c}) {
-    using F = CubeFormat;
-    if (matrix.format == F::ZN || matrix.format == F::ZZ || matrix.format == F::NN ||
-        matrix.format == F::COLUMN_MAJOR)
-      Call("Matmul", PIPE_S, site)
-          .Fail(ErrorKind::kIllegal, "takes no ZN, ZZ, NN or COLUMN_MAJOR matrix on this chip");
-  }
-  Call("Matmul", PIPE_S, site, Kind::kWork, Level::kHigh)
-      .RequireTypes({description.inputs[kA].dtype, description.inputs[kB].dtype, description.c.dtype});
+  CheckTypes(description, site);
   NoteChore(Chore::kStartObject, description, site);
   const Engine& engine = (new (storage.bytes) Engine(description, modules))->Take(job);
   if (Shared().user == &engine) Shared().user = nullptr;

@@ -5,6 +5,7 @@
 
 #include "library/matmul/input.h"
 #include "library/matmul/output.h"
+#include "library/matmul/scales.h"
 
 namespace ascendtile::matmul {
 
@@ -42,6 +43,7 @@ class Engine {
   };
 
   bool Works() const { return Core::Current().Has(PIPE_M); }
+  bool IsMx() const { return description_->inputs[kA].hasScales; }
   void Claim(Site site);
   void Quiesce(Site site);
   void Begin(const Matrices (&batch)[2], Site site);
@@ -59,6 +61,7 @@ class Engine {
   void* modules_;
   Job job_;
   Input inputs_[2];
+  ScaleInput scales_[2];
   uint32_t begunVersion_ = 0;
   bool hasBegun_ = false;
 

@@ -28,7 +28,7 @@ void Input::Describe(const Job& job, Site site) {
   if (IsSparse() && !job.transposed[kB]) Refuse(site, "needs a sparse B to be transposed");
 
   job_ = &job;
-  kIsRows_ = job.transposed[side_] == (side_ == kA);
+  kIsRows_ = (job.transposed[side_] != (format() == CubeFormat::COLUMN_MAJOR)) == (side_ == kA);
   length_ = side_ == kA ? tiling.singleCoreM : tiling.singleCoreN, k_ = tiling.singleCoreK;
   base_ = side_ == kA ? tiling.baseM : tiling.baseN, baseK_ = tiling.baseK;
   const int32_t allOuter = side_ == kA ? tiling.M : tiling.N,
@@ -86,8 +86,8 @@ Input::Layout Input::PlanLayout(const Job& job, uint32_t address) {
     maxHeld_ = std::min(step, kMaxBuffers - 1), step_ = 1;
     const int64_t ofB = int64_t(tiling.depthB1) * StagedBytes(tiling.baseN, baseK_, Bits(type.dtype), true) +
                         tiling.baseN * 12;
-    buffers =
-        maxHeld_ + (address + (maxHeld_ + 1) * stepK * blocks.blockBytes + ofB <= AscendC::TOTAL_L1_SIZE);
+    buffers = maxHeld_ + (address + (maxHeld_ + 1) * stepK * blocks.blockBytes + ofB <=
+                          Core::Current().Capacity(Space::kL1) - Core::Current().arch().reservedBytes);
   }
   return {address, blocks.blockBytes, 0, buffers, step_ * stepK_};
 }
@@ -169,7 +169,8 @@ Rectangle Input::Stored(int32_t outer, int32_t outers, int32_t k, int32_t ks) co
 
 Tile Input::TileAt(uint32_t address, const Rectangle& piece) const {
   const bool isVector = format() == CubeFormat::VECTOR;
-  return {RawOperand(Space::kL1, address, dtype()), isVector ? 1 : PitchFor(piece.rows, dtype(), kIsRows_)};
+  return {RawOperand(Space::kL1, address, dtype()),
+          isVector ? 1 : PitchFor(kIsRows_ ? Multiplied(piece.rows) : piece.rows, dtype(), kIsRows_)};
 }
 
 // The block that is `outer` and `k` blocks into a tile.
@@ -197,6 +198,7 @@ void Input::Copy(const Tile& tile, int32_t outer, int32_t outers, int32_t k, int
   }
   const Rectangle piece = Stored(outer, outers, k, ks);
   if (IsSparse()) CopyIndicesToL1(IndicesAfter(tile, piece), job_->sparseIndex, job_->tiling.N, piece, site);
+  if (HasScales() && format() != CubeFormat::VECTOR) ClearTailOfK(tile, source, piece, site);
   if (blockPitch_ == base_) return CopyToL1(tile, source, piece, site);
   // Each block must start on a panel of its own.
   for (int32_t at = 0; at < outers && outer + at < OuterBlocks(); ++at)
@@ -287,6 +289,10 @@ void Input::Preload(const Position& at, Site site) {
 void Input::LoadToL0(uint32_t address, const Position& at, Site site) const {
   const int32_t length = LengthOf(length_, base_, at.outer[side_]), deep = LengthOf(k_, baseK_, at.k);
   if (IsSparse()) return LoadSparseB(address, block_, indices_, length, deep, site);
+  if (HasNzL0A() && format() != CubeFormat::VECTOR) {
+    const Operand to = RawOperand(side_ == kA ? Space::kL0A : Space::kL0B, address, dtype());
+    return LoadAsNz(to, block_, length, Multiplied(deep), kIsRows_, site);
+  }
   if (side_ == kB) return LoadB(address, block_, length, deep, !kIsRows_, site);
   if (format() == CubeFormat::VECTOR) return LoadVector(address, block_.first, deep, site);
   if (format() == CubeFormat::SCALAR) {

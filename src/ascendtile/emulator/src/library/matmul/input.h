@@ -66,7 +66,7 @@ class Input {
 
   const Layout& layout() const { return layout_; }
   int64_t BytesInL0() const {
-    return StagedBytes(std::min(base_, length_), std::min(baseK_, k_), Bits(dtype()), kIsRows_);
+    return StagedBytes(std::min(base_, length_), Multiplied(std::min(baseK_, k_)), Bits(dtype()), kIsRows_);
   }
 
   void* modules = nullptr;
@@ -93,6 +93,9 @@ class Input {
   CubeFormat format() const { return description_->inputs[side_].format; }
   bool IsSparse() const { return side_ == kB && description_->sparse; }
   bool IsStaged() const;
+  bool HasScales() const { return description_->inputs[side_].hasScales; }
+  // An MX product takes K in multiples of 64.
+  int32_t Multiplied(int32_t k) const { return HasScales() ? Padded(k, kScaleBlockDepth) : k; }
   int GuardOf(int buffer) const { return side_ * kGuardsPerInput + buffer; }
   int32_t OuterBlocks() const { return Blocks(length_, base_); }
   int32_t KBlocks() const { return Blocks(k_, baseK_); }

@@ -49,7 +49,7 @@ struct Transit {
 
   uint8_t* start = nullptr;
   uint32_t next = 0;
-  Range inputs[kMaxObjects][3];  // These stay in use until they are set again.
+  Range inputs[kMaxObjects][5];  // These stay in use until they are set again.
 };
 
 struct Mailbox {
@@ -76,6 +76,11 @@ constexpr int kAnnouncedParts = 14;
 
 inline bool SharesBoth(const Description& description) {
   return description.inputs[kA].shared && description.inputs[kB].shared;
+}
+
+// Whether the server must know that the second vector core is ready too.
+inline bool AwaitsBoth(const Description& description, Request request) {
+  return SharesBoth(description) && (request == Request::kAll || request == Request::kStore);
 }
 
 // Serves the vector cores until each has closed its session.

@@ -8,25 +8,23 @@ namespace {
 
 constexpr int32_t kMaxRepeats = UINT8_MAX;
 
-// Copies have no form for int4, so they move pairs of it as bytes.
-Operand Copyable(const Operand& tensor) {
-  return tensor.dtype == DType::kI4 ? As(DType::kI8, tensor) : tensor;
-}
+// Copies have no form for elements of 4 bits, so they move pairs of them as bytes.
+Operand Copyable(const Operand& tensor) { return IsHalfByte(tensor.dtype) ? As(DType::kI8, tensor) : tensor; }
 
 void CopyNd(const Tile& tile, const Source& source, const Rectangle& piece, const Repeats& repeats,
             Site site) {
-  const int packed = source.tensor.dtype == DType::kI4 ? 2 : 1;
+  const int packed = IsHalfByte(source.tensor.dtype) ? 2 : 1;
   const Operand from = Copyable(Skip(source.tensor, piece.row * source.pitch + piece.col)),
                 to = Copyable(tile.first);
   const int64_t pitch = source.pitch / packed;
   const uint16_t cols = CeilDiv(piece.cols, packed), panel = tile.pitch;
   if (packed == 2 && source.pitch % 2 && piece.rows > 1)
-    Refuse(site, "needs rows of int4 to have an even length");
-  if (pitch <= UINT16_MAX || piece.rows == 1) {
+    Refuse(site, Format("needs rows of %s to have an even length", Name(source.tensor.dtype)));
+  if (pitch <= UINT16_MAX || piece.rows == 1 || Core::Current().arch().hasCopyLoops) {
     return CopyNdToNz(
         to, from,
         {uint16_t(repeats.count), uint16_t(piece.rows), cols, uint16_t(repeats.sourceStride / packed),
-         uint16_t(pitch), panel, 1, uint16_t(repeats.tileStride / packed)},
+         uint64_t(pitch), panel, 1, uint16_t(repeats.tileStride / packed)},
         site);
   }
   if (!source.allowsLongRows)
@@ -35,18 +33,6 @@ void CopyNd(const Tile& tile, const Source& source, const Rectangle& piece, cons
   for (int32_t row = 0; row < piece.rows; ++row)
     CopyNdToNz(Advance(to, row * kBlockBytes), Skip(from, row * pitch), {1, 1, cols, 0, cols, panel, 1, 0},
                site);
-}
-
-// Copies `count` runs of `blocks` blocks, whose starts are given in blocks too.
-void CopyRuns(const Operand& to, int64_t toStride, const Operand& from, int64_t fromStride, int32_t count,
-              int32_t blocks, Site site) {
-  const int64_t gap = fromStride - blocks;
-  if (gap >= 0 && gap < UINT16_MAX)
-    return CopyBlocks(to, from,
-                      {uint16_t(count), uint16_t(blocks), uint16_t(gap), uint16_t(toStride - blocks)}, site);
-  for (int32_t at = 0; at < count; ++at)
-    CopyBlocks(Advance(to, at * toStride * kBlockBytes), Advance(from, at * fromStride * kBlockBytes),
-               {1, uint16_t(blocks), 0, 0}, site);
 }
 
 void CopyNz(const Tile& tile, const Source& source, const Rectangle& piece, Site site) {
@@ -112,6 +98,17 @@ void LoadAsImage(const Operand& to, const Tile& tile, int32_t rows, int32_t cols
 
 }  // namespace
 
+void CopyRuns(const Operand& to, int64_t toStride, const Operand& from, int64_t fromStride, int32_t count,
+              int32_t blocks, Site site) {
+  const int64_t gap = fromStride - blocks;
+  if (gap >= 0 && gap < UINT16_MAX)
+    return CopyBlocks(to, from,
+                      {uint16_t(count), uint16_t(blocks), uint16_t(gap), uint16_t(toStride - blocks)}, site);
+  for (int32_t at = 0; at < count; ++at)
+    CopyBlocks(Advance(to, at * toStride * kBlockBytes), Advance(from, at * fromStride * kBlockBytes),
+               {1, uint16_t(blocks), 0, 0}, site);
+}
+
 void CopyToL1(const Tile& tile, const Source& source, const Rectangle& piece, Site site,
               const Repeats& repeats) {
   const bool isNd = source.format != CubeFormat::NZ;
@@ -143,6 +140,36 @@ void CopyIndicesToL1(const Operand& l1, const Operand& gm, int64_t rowsInGm, con
   const int32_t blocks = Padded(weights.rows, kFractalRows) / kWeightsPerIndexByte;
   CopyRuns(l1, blocks, Advance(gm, (weights.col / kBlockBytes * pitch + weights.row) * kIndexRowBytes),
            pitch / kWeightsPerIndexByte, Blocks(weights.cols, kBlockBytes), blocks, site);
+}
+
+void ClearTailOfK(const Tile& tile, const Source& source, const Rectangle& piece, Site site) {
+  const int32_t width = FractalWidth(Bits(tile.first.dtype));
+  const int32_t k = source.kIsRows ? piece.rows : piece.cols, end = Padded(k, kScaleBlockDepth);
+  const int32_t first = Padded(k, !source.kIsRows                   ? width
+                                  : source.format == CubeFormat::NZ ? kFractalRows
+                                                                    : 1);
+  if (first == end) return;
+  if (!source.kIsRows) return FillMatrix(As(DType::kU16, tile.At(0, first).first), 1, tile.pitch, 0, 0, site);
+  FillMatrix(As(DType::kU16, tile.At(first, 0).first), Blocks(piece.cols, width), end - first,
+             tile.pitch - (end - first), 0, site);
+}
+
+void LoadAsNz(const Operand& to, const Tile& tile, int32_t length, int32_t k, bool kIsRows, Site site) {
+  const int32_t width = FractalWidth(Bits(to.dtype)), side = std::max<int32_t>(width, kFractalRows);
+  const uint16_t down = Blocks(length, kFractalRows), pitch = tile.pitch / kFractalRows;
+  if (!kIsRows)
+    return LoadRectangle(to, tile.first, {0, 0, down, uint16_t(Blocks(k, width)), pitch, down, false, 0},
+                         site);
+  const uint16_t perSquare = side / kFractalRows, deep = Padded(k, side) / kFractalRows,
+                 panels = Padded(length, side) / width;
+  if (down % perSquare == 0)
+    return LoadRectangle(to, tile.first, {0, 0, deep, panels, pitch, down, true, 0}, site);
+  // The last square of a column spills into the next column, which then overwrites it.
+  for (uint32_t row = 0; row < deep; row += perSquare) {
+    if (row) Barrier(PIPE_MTE1, site);
+    LoadRectangle(Advance(to, row / perSquare * down * kFractalBytes), tile.first,
+                  {row, 0, perSquare, panels, pitch, down, true, 0}, site);
+  }
 }
 
 void LoadA(uint32_t address, const Tile& tile, int32_t m, int32_t k, bool transposed, bool sparse,

@@ -45,6 +45,11 @@ struct Repeats {
 
 void CopyToL1(const Tile& tile, const Source& source, const Rectangle& piece, Site site,
               const Repeats& repeats = {});
+// Copies `count` runs of `blocks` blocks, whose starts are given in blocks too.
+void CopyRuns(const Operand& to, int64_t toStride, const Operand& from, int64_t fromStride, int32_t count,
+              int32_t blocks, Site site);
+// Clears the tile from the end of the piece's K to the next multiple of 64, to which an MX product rounds it.
+void ClearTailOfK(const Tile& tile, const Source& source, const Rectangle& piece, Site site);
 // Copies exactly `count` elements, whatever their alignment.
 void CopyRowToL1(const Operand& l1, const Operand& gm, int32_t count, Site site);
 
@@ -54,6 +59,8 @@ void CopyIndicesToL1(const Operand& l1, const Operand& gm, int64_t rowsInGm, con
                      Site site);
 
 // Each of these loads the block at the start of `tile`.
+// This one serves both inputs on a chip whose L0A is Nz. `length` is along M or N.
+void LoadAsNz(const Operand& to, const Tile& tile, int32_t length, int32_t k, bool kIsRows, Site site);
 void LoadA(uint32_t address, const Tile& tile, int32_t m, int32_t k, bool transposed, bool sparse, Site site);
 void LoadVector(uint32_t address, const Operand& l1, int32_t k, Site site);
 void LoadB(uint32_t address, const Tile& tile, int32_t n, int32_t k, bool transposed, Site site);

@@ -1,6 +1,7 @@
 #include "library/matmul/output.h"
 
 #include "ascendtile/cube.h"
+#include "ascendtile/cube/fixpipe_3510.h"
 #include "ascendtile/framework/atomics.h"
 #include "library/matmul/through_ub.h"
 
@@ -10,13 +11,23 @@ namespace {
 using AscendC::FixpipeParamsV220;
 
 QuantMode_t ModeFor(DType from, DType to, Scaling scaling, Site site) {
+  const bool byColumn = scaling == Scaling::kVector;
+  if (HasFullFixpipe(Core::Current()) && scaling != Scaling::kNone) {
+    const QuantMode_t mode = from == DType::kI32    ? (to == DType::kBF16 ? QS322BF16_PRE : NoQuant)
+                             : to == DType::kF32    ? QF322F32_PRE
+                             : to == DType::kF16    ? QF322F16_PRE
+                             : to == DType::kBF16   ? QF322BF16_PRE
+                             : to == DType::kF8E4M3 ? QF322FP8_PRE
+                             : to == DType::kHiF8   ? QF322HIF8_PRE
+                                                    : NoQuant;
+    if (mode != NoQuant) return QuantMode_t(mode + byColumn);
+  }
   if (from == to) return NoQuant;
   if (from == DType::kF32 && Bits(to) == 16) return to == DType::kBF16 ? F322BF16 : F322F16;
   if (scaling == Scaling::kNone) {
     Refuse(site, Format("needs a scale to turn its sums of %s into %s", Name(from), Name(to)),
            "call SetQuantScalar or SetQuantVector first");
   }
-  const bool byColumn = scaling == Scaling::kVector;
   if (from == DType::kF32) return byColumn ? VQF322B8_PRE : QF322B8_PRE;
   return Bits(to) == 8 ? (byColumn ? VREQ8 : REQ8) : (byColumn ? VDEQF16 : DEQF16);
 }
@@ -33,6 +44,10 @@ int64_t Place(const Description& description, const Job& job, const ResultBlock&
   const int64_t row = int64_t(block.row) * job.tiling.baseM, col = int64_t(block.col) * job.tiling.baseN;
   params.mSize = block.height, params.nSize = block.width;
   params.srcStride = Padded(block.height, kFractalRows);
+  if (description.c.format == CubeFormat::COLUMN_MAJOR) {
+    params.dstStride = sequential ? block.height : job.tiling.M;
+    return sequential ? 0 : col * params.dstStride + row;
+  }
   if (description.c.format != CubeFormat::NZ) {
     // In UB, the 310P gives a narrow block the rows of a whole one.
     const bool keepsBase = description.c.space == Space::kUb && !HasFixpipe();
@@ -44,7 +59,7 @@ int64_t Place(const Description& description, const Job& job, const ResultBlock&
   const int32_t width = params.isChannelSplit ? kPanelCols / 2 : size == 1 ? 2 * kPanelCols : kPanelCols;
   const int64_t rows = sequential ? params.srcStride : RowsOfC(description, job.tiling);
   params.nSize = Padded(block.width, std::min<int32_t>(width, kPanelCols));
-  params.dstStride = rows * width * size / kBlockBytes;
+  params.dstStride = HasFullFixpipe(Core::Current()) ? rows * width : rows * width * size / kBlockBytes;
   return sequential ? 0 : col * rows + row * width;
 }
 
@@ -73,6 +88,55 @@ void CallBack(const Description& description, const Job& job, const ResultBlock&
   const AscendC::LocalTensor<int8_t> l0c(AscendC::TPosition::CO1, block.l0c.address,
                                          params.cBurstNum * copy.srcStride * kPanelRowBytes);
   description.store(reinterpret_cast<const void*>(to.address), l0c, &params, job.userInfo, job.userData);
+}
+
+// Each vector core gets half of the block's rows or columns. Fixpipe writes both at once unless it converts.
+void StoreHalves(bool byRows, const Operand& to, const Operand& l0c, const Operand* scales, ResultCopy copy,
+                 AscendC::FixpipeConfig config, Site site) {
+  const AscendC::Nz2DnParams one(1, 0, 0, 1);
+  if (copy.quantPre == NoQuant && !copy.reluEn) {
+    copy.dualDstCtl = byRows ? 1 : 2;
+    return CopyOutResult(to, l0c, scales, copy, one, config, site);
+  }
+  const uint32_t half = (byRows ? copy.mSize : copy.nSize) /= 2;
+  copy.subBlockId = false;
+  CopyOutResult(to, l0c, scales, copy, one, config, site);
+  copy.subBlockId = true;
+  const Operand rest = scales ? Skip(*scales, byRows ? 0 : half) : Operand{};
+  if (scales) Barrier(PIPE_FIX, site);
+  CopyOutResult(to, Advance(l0c, (byRows ? half : half / kPanelCols * copy.srcStride) * kPanelRowBytes),
+                scales ? &rest : nullptr, copy, one, config, site);
+}
+
+// The 950's copy, which can write columns, and reach UB.
+void StoreWithLayout(const Description& description, const Job& job, const ResultBlock& block,
+                     const Destination& c, Operand to, const Operand* scales, const FixpipeParamsV220& params,
+                     Site site) {
+  using AscendC::CO2Layout;
+  const CubeFormat format = description.c.format;
+  const AscendC::FixpipeConfig config(format == CubeFormat::NZ             ? CO2Layout::NZ
+                                      : format == CubeFormat::COLUMN_MAJOR ? CO2Layout::COLUMN_MAJOR
+                                                                           : CO2Layout::ROW_MAJOR,
+                                      to.space == Space::kUb);
+  ResultCopy copy{params.nSize,     params.mSize,  params.srcStride,      params.dstStride, params.quantPre,
+                  params.deqScalar, params.reluEn, params.isChannelSplit, params.unitFlag,  0,
+                  c.subBlock != 0};
+  if (config.isToUB && format == CubeFormat::ND_ALIGN) {
+    copy.nSize = AlignedRow(description.c, copy.nSize);
+    if (c.sequential) copy.dstStride = copy.nSize;
+  }
+  if (!SplitsResult(description))
+    return CopyOutResult(to, block.l0c, scales, copy, {1, 0, 0, 1}, config, site);
+  const bool byRows = description.policy == AscendC::PolicyType::MATMUL_SPLIT_M,
+             isNz = format == CubeFormat::NZ;
+  (byRows ? copy.mSize : copy.nSize) = byRows ? Padded(copy.mSize, 2) : Padded(copy.nSize, 2 * kPanelCols);
+  if (byRows == isNz) copy.dstStride = c.sequential && !isNz ? copy.nSize / 2 : copy.dstStride / 2;
+  if (!c.sequential) {
+    const int64_t row = block.row * job.tiling.baseM >> byRows, col = block.col * job.tiling.baseN >> !byRows;
+    to = Skip(c.tensor,
+              isNz ? col / kPanelCols * copy.dstStride + row * kPanelCols : row * copy.dstStride + col);
+  }
+  StoreHalves(byRows, to, block.l0c, scales, copy, config, site);
 }
 
 }  // namespace
@@ -111,6 +175,8 @@ void StoreResult(const Description& description, const Job& job, const ResultBlo
     StoreThroughUb(job, block, to, params, isNz, site);
   } else if (description.store && to.space == Space::kGm) {
     CallBack(description, job, block, to, params, scales);
+  } else if (HasFullFixpipe(Core::Current())) {
+    StoreWithLayout(description, job, block, c, to, hasScales ? &scales : nullptr, params, site);
   } else {
     if (meetsVector) Handshake(PIPE_V, PIPE_MTE2, site), Handshake(PIPE_MTE2, PIPE_FIX, site);
     CopyOutResult(to, block.l0c, hasScales ? &scales : nullptr, params,

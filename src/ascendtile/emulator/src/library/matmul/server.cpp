@@ -80,8 +80,7 @@ class Server {
     Engine& engine = Engine::In(*client.engine, site);
     if (message.request != Request::kEnd) engine.Take(Distinguished(message.job)).SetRequester(from_);
     if (TakesTurns(message)) lastToShare_ = from_;
-    if (SharesBoth(*client.description) && message.request == Request::kAll)
-      WaitCrossFlag(kBothReadyFlag, site);
+    if (AwaitsBoth(*client.description, message.request)) WaitCrossFlag(kBothReadyFlag, site);
 
     bool isUnfinished = false;
     if (message.request == Request::kIterate) {

@@ -18,9 +18,9 @@ StagedInput InputB(const TilingRequest& request, int64_t n, const Extents& base)
 }
 
 int64_t BytesInL1(const TilingRequest& request, const Plan& plan) {
-  return (request.a.inL1 ? 0 : plan.staging.of[0].Depth() * BytesOfA(request, plan.base)) +
-         (request.b.inL1 ? 0 : plan.staging.of[1].Depth() * BytesOfB(request, plan.base)) +
-         SideBytes(request, plan.base);
+  const int64_t matrices = (request.a.inL1 ? 0 : plan.staging.of[0].Depth() * BytesOfA(request, plan.base)) +
+                           (request.b.inL1 ? 0 : plan.staging.of[1].Depth() * BytesOfB(request, plan.base));
+  return matrices + (request.isMx ? ScaleBytes(matrices) : 0) + SideBytes(request, plan.base);
 }
 
 // With `N_BUFFER_33`, L1 holds all of A's part, and one or two strips of B.
@@ -39,7 +39,8 @@ std::optional<Plan> PlanPart(const TilingRequest& request, const Split& split) {
   const StagingPlanner planner(InputA(request, int64_t(planned.m) * kFractalRows, *base),
                                InputB(request, int64_t(planned.n) * kFractalRows, *base),
                                Padded(int64_t(planned.k) * FractalWidth(request.a.bits), Units(request).k),
-                               base->k, request.bytes.l1 - SideBytes(request, *base));
+                               base->k,
+                               RoomForMatrices(request.bytes.l1 - SideBytes(request, *base), request.isMx));
   Staging staging = planner.Plan();
   // CANN loads a B of float32 that is one fractal deep a block at a time.
   if (base->k == 8 && planned.k > 1) staging.of[1] = {1, 1, staging.of[1].buffers};
@@ -72,6 +73,7 @@ void Write(const TilingRequest& request, const Plan& plan, TCubeTiling& tiling) 
                                            : OrderFor(plan.staging, InputA(request, part.m, base),
                                                       InputB(request, part.n, base), Blocks(part.k, base.k));
   tiling.isBias = request.hasBias;
+  if (request.isMx) tiling.mxTypePara = 0x01010101;  // L1 holds the scales of just what it holds of A and B.
   tiling.shareL0CSize = base.m * base.n * 4;
   tiling.shareL1Size = BytesInL1(request, plan);
   tiling.shareUbSize = tiling.transLength = BytesInUb(request, base);

@@ -85,6 +85,18 @@ class MatmulClient : public ascendtile::matmul::Object<A, B, C, Bias, config, Ca
 
   using Base::SetTensorA;
   using Base::SetTensorB;
+  using Base::SetTensorScaleA;
+  using Base::SetTensorScaleB;
+  void SetTensorScaleA(const LocalTensor<ascendtile::matmul::MxScale>& scales, bool transposed = false,
+                       ASCENDTILE_SITE) {
+    this->SetScales(ascendtile::matmul::kA, Share(client_, 3, scales.operand, scales.GetLength(), site),
+                    transposed);
+  }
+  void SetTensorScaleB(const LocalTensor<ascendtile::matmul::MxScale>& scales, bool transposed = true,
+                       ASCENDTILE_SITE) {
+    this->SetScales(ascendtile::matmul::kB, Share(client_, 4, scales.operand, scales.GetLength(), site),
+                    transposed);
+  }
   void SetTensorA(const LocalTensor<typename A::T>& a, bool transposed = false, ASCENDTILE_SITE) {
     this->SetInput(ascendtile::matmul::kA, Share(client_, 0, a.operand, a.GetLength(), site), transposed);
   }

@@ -28,7 +28,9 @@ constexpr bool PhyPosIsL0C(TPosition position) { return GetPhyType(position) == 
 
 template <typename T>
 struct GetMmDstType {
-  using Type = Std::conditional_t<(ascendtile::kBitsOf<T> > 8), float, int32_t>;
+  using Type =
+      Std::conditional_t<(ascendtile::kBitsOf<T> > 8 || ascendtile::kDTypeOf<T> >= ascendtile::DType::kF16),
+                         float, int32_t>;
 };
 template <typename T>
 using GetDstType = GetMmDstType<T>;

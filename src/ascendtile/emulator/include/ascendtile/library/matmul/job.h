@@ -14,6 +14,8 @@ struct MatrixType {
   CubeFormat format;
   LayoutMode layout;
   bool mayTranspose, shared;
+  bool hasScales;  // Whether it is an MX matrix.
+  CubeFormat scaleFormat;
 };
 
 // A policy's own `CopyCubeIn`. The first argument of each function is the object's `Modules`.
@@ -32,6 +34,7 @@ struct Description {
   StoreCallback store;
   LoadCallback loads[2];
   const InputModule* modules[2];
+  bool reachesUb;  // Whether the server stores a result straight into a vector core's UB.
 };
 
 enum class Scaling : uint8_t { kNone, kScalar, kVector };
@@ -51,6 +54,8 @@ struct Job {
   uint32_t version = 0;                              // A new value starts the product from its first block.
 
   Operand inputs[2] = {}, bias = {}, scales = {}, sparseIndex = {};
+  Operand mxScales[2] = {};
+  bool scalesTransposed[2] = {};
   bool isSet[2] = {}, transposed[2] = {}, hasBias = false;
   Scaling scaling = Scaling::kNone;
   uint64_t scale = 0, scalarA = 0;
@@ -63,7 +68,8 @@ struct Destination {
   Operand tensor;
   uint8_t atomic = 0;  // 1 adds, 2 keeps the maximum and 3 the minimum.
   bool sequential =
-      false;  // Whether a base block is stored by itself, or else at its place in the whole of C.
+      false;             // Whether a base block is stored by itself, or else at its place in the whole of C.
+  uint8_t subBlock = 0;  // The vector core that has the tensor, if that is in UB.
 };
 
 struct Batch {
@@ -74,7 +80,7 @@ struct Batch {
 
 // The state of an object on the cube core, which only the runtime reads.
 struct alignas(8) EngineStorage {
-  unsigned char bytes[1984];
+  unsigned char bytes[2304];
 };
 
 ASCENDTILE_API void StartEngine(EngineStorage& engine, const Description& description, void* modules,
@@ -93,8 +99,20 @@ ASCENDTILE_API void CopyBlock(EngineStorage& engine, Side side, const Operand& l
                               Site site);
 
 template <typename Type>
-constexpr MatrixType kMatrixType{
-    kDTypeOf<typename Type::T>, SpaceOf(Type::pos), Type::format, Type::layout, Type::isTrans, Type::ibShare};
+constexpr CubeFormat ScaleFormatOf() {
+  if constexpr (kHasScales<Type>) return Type::scaleFormat;
+  return CubeFormat::ND;
+}
+
+template <typename Type>
+constexpr MatrixType kMatrixType{kDTypeOf<typename Type::T>,
+                                 SpaceOf(Type::pos),
+                                 Type::format,
+                                 Type::layout,
+                                 Type::isTrans,
+                                 Type::ibShare,
+                                 kHasScales<Type>,
+                                 ScaleFormatOf<Type>()};
 
 template <typename Type, typename = void>
 constexpr bool kIsSparse = false;

@@ -10,6 +10,15 @@
 
 namespace ascendtile::matmul {
 
+using MxScale = Minifloat<DType::kF8E8M0>;
+
+// CANN's build option for passing messages through SSBuf, and results through no GM.
+#if ENABLE_CV_COMM_VIA_SSBUF && ASCENDTILE_ARCH == 3510
+constexpr bool kReachesUb = true;
+#else
+constexpr bool kReachesUb = false;
+#endif
+
 // The `Set` calls that do not depend on the matrices' types. They only fill in the job.
 class JobSetter {
  public:
@@ -53,6 +62,10 @@ class JobSetter {
     job_.inputs[side] = matrix, job_.transposed[side] = transposed, job_.isSet[side] = true;
     ++job_.version;
   }
+  void SetScales(Side side, const Operand& scales, bool transposed) {
+    job_.mxScales[side] = scales, job_.scalesTransposed[side] = transposed;
+    ++job_.version;
+  }
   void SetBiasTo(const Operand& bias) {
     job_.bias = bias, job_.hasBias = true;
     ++job_.version;
@@ -78,6 +91,12 @@ class Object : public JobSetter {
     SetInput(kB, b.operand, transposed);
   }
   void SetBias(const AscendC::GlobalTensor<typename Bias::T>& bias) { SetBiasTo(bias.operand); }
+  void SetTensorScaleA(const AscendC::GlobalTensor<MxScale>& scales, bool transposed = false) {
+    SetScales(kA, scales.operand, transposed);
+  }
+  void SetTensorScaleB(const AscendC::GlobalTensor<MxScale>& scales, bool transposed = true) {
+    SetScales(kB, scales.operand, transposed);
+  }
   void SetTensorA(typename A::T scalar) {
     job_.scalarA = BitsOf(scalar);
     SetInput(kA, {}, false);
@@ -104,7 +123,8 @@ class Object : public JobSetter {
                                             kIsSparse<B>,
                                             Callbacks::DataCopyOutPtr,
                                             {Callbacks::CopyA1Ptr, Callbacks::CopyB1Ptr},
-                                            {Parts::template Table<kA>(), Parts::template Table<kB>()}};
+                                            {Parts::template Table<kA>(), Parts::template Table<kB>()},
+                                            kReachesUb};
 
   void Start(const void* tiling, Site site) {
     SetTiling(Merged(config, tiling));
@@ -143,6 +163,14 @@ class MatmulImpl : public ascendtile::matmul::Object<A, B, C, Bias, config, Call
   using Base::SetBias;
   using Base::SetTensorA;
   using Base::SetTensorB;
+  using Base::SetTensorScaleA;
+  using Base::SetTensorScaleB;
+  void SetTensorScaleA(const LocalTensor<ascendtile::matmul::MxScale>& scales, bool transposed = false) {
+    this->SetScales(ascendtile::matmul::kA, scales.operand, transposed);
+  }
+  void SetTensorScaleB(const LocalTensor<ascendtile::matmul::MxScale>& scales, bool transposed = true) {
+    this->SetScales(ascendtile::matmul::kB, scales.operand, transposed);
+  }
   void SetTensorA(const LocalTensor<typename A::T>& a, bool transposed = false) {
     this->SetInput(ascendtile::matmul::kA, a.operand, transposed);
   }
@@ -178,7 +206,8 @@ class MatmulImpl : public ascendtile::matmul::Object<A, B, C, Bias, config, Call
   template <bool sync = true, template <typename> class Tensor>
   void GetTensorC(const Tensor<Result>& c, uint8_t enAtomic = 0, bool enSequentialWrite = false,
                   ASCENDTILE_SITE) {
-    ascendtile::matmul::StoreBlock(parts_.engine, job_, {c.operand, enAtomic, enSequentialWrite}, site);
+    ascendtile::matmul::StoreBlock(parts_.engine, job_, {c.operand, enAtomic, enSequentialWrite, subBlock_},
+                                   site);
   }
 
   // Stores the block both to GM and to UB.
@@ -192,7 +221,7 @@ class MatmulImpl : public ascendtile::matmul::Object<A, B, C, Bias, config, Call
   template <bool sync = true, template <typename> class Tensor>
   void IterateAll(const Tensor<Result>& c, uint8_t enAtomic = 0, bool /*enSequentialWrite*/ = false,
                   bool /*waitIterateAll*/ = false, bool /*fakeMsg*/ = false, ASCENDTILE_SITE) {
-    ascendtile::matmul::IterateAll(parts_.engine, job_, {c.operand, enAtomic}, site);
+    ascendtile::matmul::IterateAll(parts_.engine, job_, {c.operand, enAtomic, false, subBlock_}, site);
   }
 
   template <template <typename> class Tensor>
@@ -200,7 +229,7 @@ class MatmulImpl : public ascendtile::matmul::Object<A, B, C, Bias, config, Call
                     uint32_t strideA = 0, uint32_t strideB = 0, uint32_t /*strideC*/ = 0, ASCENDTILE_SITE) {
     ascendtile::matmul::IterateBatch(parts_.engine, job_,
                                      {{counts_[0], counts_[1]}, {strideA, strideB}, enPartialSum},
-                                     {c.operand, enAtomic, enSequentialWrite}, site);
+                                     {c.operand, enAtomic, enSequentialWrite, subBlock_}, site);
   }
 
   void End(ASCENDTILE_SITE) { ascendtile::matmul::End(parts_.engine, site); }

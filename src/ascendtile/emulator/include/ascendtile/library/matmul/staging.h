@@ -21,6 +21,11 @@ constexpr int64_t StagedBytes(int64_t outer, int64_t k, int32_t bits, bool kIsRo
   return (kIsRows ? Padded(outer, side) * Padded(k, side) : Padded(outer, 16) * Padded(k, width)) * bits / 8;
 }
 
+// The scales that go with so many bytes of MX matrices, at most: one for 32 elements of 4 bits.
+constexpr int64_t ScaleBytes(int64_t bytes) { return bytes / 16; }
+// The most bytes of matrices that fit in `room` with their scales.
+constexpr int64_t RoomForMatrices(int64_t room, bool hasScales) { return hasScales ? room * 16 / 17 : room; }
+
 struct StagedInput {
   int64_t length;  // Along M or N.
   int32_t base, bits;

@@ -34,11 +34,15 @@ constexpr void SetShape(MatmulApiStaticTiling& tiling, int32_t m, int32_t n, int
   const StagedInput b{n, tiling.baseN, kBitsOf<typename B::T>, !B::isTrans, SpaceOf(B::pos) == Space::kL1};
   const int32_t side = tiling.baseN * (tiling.isBias * sizeof(typename Bias::T) +
                                        tiling.cfg.enableQuantVector * sizeof(uint64_t));
-  SetStaging(tiling, staging ? *staging : StagingPlanner(a, b, k, tiling.baseK, l1Bytes - side).Plan());
+  SetStaging(
+      tiling,
+      staging ? *staging
+              : StagingPlanner(a, b, k, tiling.baseK, RoomForMatrices(l1Bytes - side, kHasScales<A>)).Plan());
   tiling.dbL0C = 1;
   tiling.transLength = tiling.shareMode = tiling.shareUbSize = 0;
   tiling.shareL1Size =
       tiling.depthA1 * a.BlockBytes(tiling.baseK) + tiling.depthB1 * b.BlockBytes(tiling.baseK) + side;
+  if (kHasScales<A>) tiling.shareL1Size += ScaleBytes(tiling.shareL1Size - side);
   tiling.shareL0CSize = tiling.baseM * tiling.baseN * 4;
 }
 

@@ -28,6 +28,7 @@ struct TilingRequest {
   int32_t cores = 1;
   int32_t order = -1;  // As `iterateOrder`.
   bool splitsK = false, hasBias = false, hasScales = false, sparse = false;
+  bool isMx = false;  // Whether A and B have scales.
   bool multiLoad = true, outerProduct = false, threeByThree = false;
   bool stagesInUb = false;    // Whether results, biases and the tails of rows pass through UB.
   bool hasShape = false;      // Whether `SetShape` gave M or N.

@@ -23,6 +23,17 @@ struct SparseMatmulType : MatmulType<position, order, Element, mayTranspose, bat
   static constexpr TPosition indexPosition = indices;
 };
 
+// An MX matrix, with the type of its scales.
+template <TPosition position, TPosition ofScales, CubeFormat order, typename Element,
+          bool mayTranspose = false, TPosition source = TPosition::GM, CubeFormat orderOfScales = order,
+          bool mayTransposeScales = mayTranspose, TPosition sourceOfScales = source>
+struct MatmulTypeWithScale
+    : MatmulType<position, order, Element, mayTranspose, LayoutMode::NONE, false, source> {
+  static constexpr TPosition scalePosition = ofScales, srcScalePos = sourceOfScales;
+  static constexpr CubeFormat scaleFormat = orderOfScales;
+  static constexpr bool isScaleTrans = mayTransposeScales;
+};
+
 // What a `DataCopyOut` callback is told, in the terms of `FixpipeParams`.
 struct DataCopyOutParams {
   uint8_t quantMode = 0;
@@ -38,6 +49,11 @@ struct DataCopyOutParams {
 }  // namespace AscendC
 
 namespace ascendtile::matmul {
+
+template <typename Type, typename = void>
+constexpr bool kHasScales = false;
+template <typename Type>
+constexpr bool kHasScales<Type, decltype(void(Type::scalePosition))> = true;
 
 // The last two arguments of each are the values of `SetUserDefInfo` and `SetSelfDefineData`.
 using StoreCallback = void (*)(const void* gm, const AscendC::LocalTensor<int8_t>& l0c, const void* params,
@@ -56,7 +72,14 @@ struct MatmulCallBackFunc {
   static constexpr ascendtile::matmul::LoadCallback CopyA1Ptr = loadA, CopyB1Ptr = loadB;
 };
 
-enum class PolicyType { MATMUL_DEFAULT, MATMUL_NBUFFER_33, MATMUL_UPPER_TRIANGULAR, MATMUL_LOWER_TRIANGULAR };
+enum class PolicyType {
+  MATMUL_DEFAULT,
+  MATMUL_NBUFFER_33,
+  MATMUL_UPPER_TRIANGULAR,
+  MATMUL_LOWER_TRIANGULAR,
+  MATMUL_SPLIT_M,
+  MATMUL_SPLIT_N
+};
 
 }  // namespace AscendC
 
@@ -90,6 +113,9 @@ ASCENDTILE_POLICY(MatmulPolicy, MATMUL_DEFAULT)
 ASCENDTILE_POLICY(NBuffer33MatmulPolicy, MATMUL_NBUFFER_33)
 ASCENDTILE_POLICY(TrianUpperMatmulPolicy, MATMUL_UPPER_TRIANGULAR)
 ASCENDTILE_POLICY(TrianLowerMatmulPolicy, MATMUL_LOWER_TRIANGULAR)
+ASCENDTILE_POLICY(MatmulWithScalePolicy, MATMUL_DEFAULT)
+ASCENDTILE_POLICY(SplitMMatmulPolicy, MATMUL_SPLIT_M)
+ASCENDTILE_POLICY(SplitNMatmulPolicy, MATMUL_SPLIT_N)
 #undef ASCENDTILE_POLICY
 
 }  // namespace AscendC::Impl::Detail

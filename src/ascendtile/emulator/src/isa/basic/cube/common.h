@@ -36,7 +36,8 @@ int32_t SparseIndexOffset(const Core& core, const Operand& weights);
 // for 16 rows or columns, and holds two for each, which serve 32 elements of K apiece.
 constexpr uint32_t kScaledDepth = 32, kScaleBlockDepth = 2 * kScaledDepth;
 inline Operand ScalesOf(const Operand& matrix) {
-  return RawOperand(matrix.space == Space::kL0A ? Space::kL0AMx : Space::kL0BMx, matrix.address / 16, DType::kF8E8M0);
+  return RawOperand(matrix.space == Space::kL0A ? Space::kL0AMx : Space::kL0BMx, matrix.address / 16,
+                    DType::kF8E8M0);
 }
 
 enum class Start : uint8_t { kZero, kResult, kBias };
@@ -46,8 +47,8 @@ struct Product {
   uint32_t m, n, k;
   Start start;
   Hf32 hf32;
-  bool saturates;       // For floats. Integers always saturate.
-  int32_t indexOffset;  // From B to its indices if it is sparse, or else 0.
+  bool saturates;          // For floats. Integers always saturate.
+  int32_t indexOffset;     // From B to its indices if it is sparse, or else 0.
   bool isVector = m == 1;  // A is a plain row.
   bool isScaled = false;   // The last two accesses are the scales of A and of B.
   uint32_t stepOfA = 0;    // The bytes from a block of a row of A to the next.

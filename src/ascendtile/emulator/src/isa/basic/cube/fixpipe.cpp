@@ -50,14 +50,16 @@ void Store(const CopyOut& copy, uint8_t* to, const uint8_t* from, size_t bytes) 
 }
 
 // Distributes a row over NZ's columns of fractals, or over plain columns. Returns the rest of the row.
-const uint8_t* StorePieces(const CopyOut& copy, const Access& dst, uint32_t matrix, uint32_t row, const uint8_t* line) {
+const uint8_t* StorePieces(const CopyOut& copy, const Access& dst, uint32_t matrix, uint32_t row,
+                           const uint8_t* line) {
   const size_t bytes = dst.pattern.run / copy.rows;
   for (uint32_t at = 0; at < dst.pattern.axes[0].count; ++at, line += bytes)
     Store(copy, dst.At(at, matrix) + row * bytes, line, bytes);
   return line;
 }
 
-const uint8_t* StoreRow(const CopyOut& copy, const Access& dst, uint32_t matrix, uint32_t row, const uint8_t* line) {
+const uint8_t* StoreRow(const CopyOut& copy, const Access& dst, uint32_t matrix, uint32_t row,
+                        const uint8_t* line) {
   if (copy.layout != CO2Layout::ROW_MAJOR) return StorePieces(copy, dst, matrix, row, line);
   Store(copy, dst.At(row, matrix), line, dst.pattern.run);
   return line + dst.pattern.run;
@@ -81,7 +83,8 @@ void Execute(const Instruction& instruction) {
   for (uint32_t matrix = 0; matrix < src.pattern.axes[1].count; ++matrix) {
     for (uint32_t row = 0; row < rows; ++row) {
       const uint8_t* const first = src.At(0, matrix) + row * copy.rowStep * kPanelRowBytes;
-      copy.convert(line, {first, panels.stride, panels.count, copy.relu, copy.saturates, copy.keepsNan}, scales);
+      copy.convert(line, {first, panels.stride, panels.count, copy.relu, copy.saturates, copy.keepsNan},
+                   scales);
       if (row >= copy.rows) {
         StoreRow(copy, accesses[copy.secondAccess], matrix, row - copy.rows, line);
         continue;
@@ -120,7 +123,8 @@ void CheckLayout(Call& call, const Operand& dst, const Transfer& transfer) {
     call.Refuse(Format("cannot write %s to L1", Name(dst.dtype)), "narrow it with quantPre, or write to GM");
   if (transfer.splitsChannels && (dst.dtype != DType::kF32 || !isNz || transfer.unitFlag))
     call.Refuse("splits channels only for float32 in NZ, without a unitFlag");
-  if (transfer.rowStep != 1 && transfer.unitFlag) call.Refuse("takes a unitFlag only with a srcNzC0Stride of 1");
+  if (transfer.rowStep != 1 && transfer.unitFlag)
+    call.Refuse("takes a unitFlag only with a srcNzC0Stride of 1");
   if (!isNz) {
     if (isFull) return;
     if (dst.space == Space::kL1) call.Refuse("writes only NZ to L1");
@@ -161,7 +165,8 @@ uint32_t FractalCols(const Operand& dst, const Transfer& transfer) {
 // The bytes that one destination gets, but for a narrow last column of fractals.
 Pattern PatternOf(const Operand& dst, const Transfer& transfer, const CopyOut& copy, Axis matrices) {
   const uint32_t size = Bytes(dst.dtype);
-  if (transfer.layout == CO2Layout::ROW_MAJOR) return {copy.cols * size, {{copy.rows, transfer.dstPitch}, matrices}};
+  if (transfer.layout == CO2Layout::ROW_MAJOR)
+    return {copy.cols * size, {{copy.rows, transfer.dstPitch}, matrices}};
   const uint32_t width = transfer.layout == CO2Layout::NZ ? FractalCols(dst, transfer) : 1;
   return {copy.rows * width * size, {{copy.cols / width, transfer.dstPitch}, matrices}};
 }
@@ -171,14 +176,16 @@ void AddScales(Call& call, const Transfer& transfer, CopyOut& copy) {
   if (ScalesAll(transfer.quantPre) && !registers.scale)
     call.ReportInherited("the quantisation scale", "call SetFixpipePreQuantFlag first");
   if (!ScalesColumns(transfer.quantPre)) return;
-  if (!registers.scalesAddress) call.ReportInherited("the address of the scales", "call SetFixPipeConfig first");
+  if (!registers.scalesAddress)
+    call.ReportInherited("the address of the scales", "call SetFixPipeConfig first");
   call.RequireRange("nSize for column scales", transfer.cols, 1, ScaledCols(call.core));
   copy.scalesAccess = call.record.accessCount;
   call.Reads(RawOperand(Space::kFb, registers.scalesAddress.value_or(0), DType::kU64),
              {transfer.cols * sizeof(uint64_t)});
 }
 
-void IssueCopyOut(const char* name, const Operand& dst, const Operand& src, const Transfer& transfer, Site site) {
+void IssueCopyOut(const char* name, const Operand& dst, const Operand& src, const Transfer& transfer,
+                  Site site) {
   Call call(opcodes::kFixpipe.Named(name), site);
   call.SelectForm("DataCopy with DataCopyCO12DstParams");  // Its row is Fixpipe's too.
   if (!call.Serves(Space::kL0C)) return;
@@ -209,12 +216,14 @@ void IssueCopyOut(const char* name, const Operand& dst, const Operand& src, cons
   if (!matrices) call.Refuse("has no ndNum for its ND output", "call SetFixpipeNz2ndFlag first");
 
   const Mode mode = copy.atomic.IsOn() ? Mode::kAtomic : Mode::kWrite;
-  const Pattern to = PatternOf(dst, transfer, copy, isNz ? Axis{} : Axis{matrices, int64_t(registers.fixpipe.dstMatrixStride) * size});
+  const Pattern to = PatternOf(
+      dst, transfer, copy, isNz ? Axis{} : Axis{matrices, int64_t(registers.fixpipe.dstMatrixStride) * size});
   call.Reach(mode, dst, to, transfer.split == Split::kNone ? transfer.subBlock : 0);
   Pattern from{transfer.rows * kPanelRowBytes,
                {{uint32_t(CeilDiv(transfer.cols, kPanelCols)), transfer.srcStride * kPanelRowBytes},
                 {matrices, registers.fixpipe.srcMatrixRows * kPanelRowBytes}}};
-  if (transfer.rowStep != 1) from.run = kPanelRowBytes, from.axes[2] = {transfer.rows, transfer.rowStep * kPanelRowBytes};
+  if (transfer.rowStep != 1)
+    from.run = kPanelRowBytes, from.axes[2] = {transfer.rows, transfer.rowStep * kPanelRowBytes};
   call.Reads(src, from);
   if (transfer.split != Split::kNone) {
     copy.secondAccess = call.record.accessCount;
@@ -236,11 +245,13 @@ void IssueCopyOut(const char* name, const Operand& dst, const Operand& src, cons
 int64_t OffsetOfColumn(const Operand& dst, const Transfer& transfer, uint32_t col) {
   if (transfer.layout == CO2Layout::ROW_MAJOR) return col * Bytes(dst.dtype);
   if (transfer.layout == CO2Layout::COLUMN_MAJOR) return col * transfer.dstPitch;
-  return col / (HasFullFixpipe(Core::Current()) ? FractalCols(dst, transfer) : kPanelCols) * transfer.dstPitch;
+  return col / (HasFullFixpipe(Core::Current()) ? FractalCols(dst, transfer) : kPanelCols) *
+         transfer.dstPitch;
 }
 
 // CANN stages the scales at the start of FB, in rounds of half its size if they do not all fit.
-void CopyOutWithScales(const Operand& dst, const Operand& src, Operand scales, const Transfer& whole, Site site) {
+void CopyOutWithScales(const Operand& dst, const Operand& src, Operand scales, const Transfer& whole,
+                       Site site) {
   Core& core = Core::Current();
   const uint32_t room = ScaledCols(core), step = whole.cols > room ? room / 2 : room;
   const uint32_t unit = TableUnitBytes(Space::kFb);
@@ -276,7 +287,8 @@ void CopyOutWhole(Call& call, const Operand& dst, const Operand& src, const Oper
                   const Transfer& transfer, uint64_t scale, Site site) {
   // Without a workspace, such a mode takes the scales that `SetFixPipeConfig` chose in FB.
   if (scales && !ScalesColumns(transfer.quantPre))
-    call.Refuse("takes a cbufWorkspace only when quantPre is a mode with a scale for each column, such as VDEQF16");
+    call.Refuse(
+        "takes a cbufWorkspace only when quantPre is a mode with a scale for each column, such as VDEQF16");
   if (transfer.layout != CO2Layout::NZ && !RegistersOf(call.core).fixpipe.matrices) return;
   if (scales) {
     call.RequireIn(*scales, {Space::kL1});
@@ -290,10 +302,15 @@ void CopyOutWhole(Call& call, const Operand& dst, const Operand& src, const Oper
 }
 
 Transfer TransferOf(const Operand& dst, const DataCopyCO12DstParams& params) {
-  return {params.nSize, params.mSize, params.srcStride,
+  return {params.nSize,
+          params.mSize,
+          params.srcStride,
           int64_t(params.dstStride) * (params.nz2ndEn ? Bytes(dst.dtype) : kBlockBytes),
           params.nz2ndEn ? CO2Layout::ROW_MAJOR : CO2Layout::NZ,
-          params.quantPre, params.reluPre, params.unitFlag, params.channelSplit};
+          params.quantPre,
+          params.reluPre,
+          params.unitFlag,
+          params.channelSplit};
 }
 
 }  // namespace
@@ -304,16 +321,25 @@ void CopyOutResult(const Operand& dst, const Operand& src, const Operand* scales
   call.RequireForm("Fixpipe with FixpipeParamsArch3510");
   if (!call.Serves(Space::kL0C)) return;
   if (dst.space != Space::kGm && config.isToUB != (dst.space == Space::kUb)) {
-    call.Refuse(Format("has a config for %s, and a destination in %s", config.isToUB ? "UB" : "L1", Name(dst.space)),
-                "set the FixpipeConfig's isToUB for a destination in UB, and only then");
+    call.Refuse(
+        Format("has a config for %s, and a destination in %s", config.isToUB ? "UB" : "L1", Name(dst.space)),
+        "set the FixpipeConfig's isToUB for a destination in UB, and only then");
   }
   // Only a store to GM splits channels, and only one to UB has two destinations.
-  const Transfer transfer{params.nSize, params.mSize, params.srcStride, int64_t(params.dstStride) * Bytes(dst.dtype),
-                          config.format, params.quantPre, params.reluEn, params.unitFlag,
+  const Transfer transfer{params.nSize,
+                          params.mSize,
+                          params.srcStride,
+                          int64_t(params.dstStride) * Bytes(dst.dtype),
+                          config.format,
+                          params.quantPre,
+                          params.reluEn,
+                          params.unitFlag,
                           params.isChannelSplit && dst.space == Space::kGm,
                           dst.space == Space::kUb ? Split(params.dualDstCtl) : Split::kNone,
-                          params.subBlockId, batch.srcNzC0Stride};
-  if (config.format != CO2Layout::NZ) SetBatch(call, batch.dnNum, batch.srcNzMatrixStride, batch.dstDnMatrixStride);
+                          params.subBlockId,
+                          batch.srcNzC0Stride};
+  if (config.format != CO2Layout::NZ)
+    SetBatch(call, batch.dnNum, batch.srcNzMatrixStride, batch.dstDnMatrixStride);
   CopyOutWhole(call, dst, src, scales, transfer, params.deqScalar, site);
 }
 
@@ -324,9 +350,11 @@ void CopyOutResult(const Operand& dst, const Operand& src, const Operand* scales
   if (config.format == CO2Layout::COLUMN_MAJOR)
     call.Refuse("cannot write columns with these parameters", "on the 950, use FixpipeParamsArch3510");
   if (HasFullFixpipe(call.core)) {
-    const ResultCopy same{params.nSize, params.mSize, params.srcStride, params.dstStride, params.quantPre,
-                          params.deqScalar, params.reluEn, params.isChannelSplit, params.unitFlag};
-    return CopyOutResult(dst, src, scales, same, {params.ndNum, params.srcNdStride, params.dstNdStride, 1}, config, site);
+    const ResultCopy same{params.nSize,     params.mSize,          params.srcStride,
+                          params.dstStride, params.quantPre,       params.deqScalar,
+                          params.reluEn,    params.isChannelSplit, params.unitFlag};
+    return CopyOutResult(dst, src, scales, same, {params.ndNum, params.srcNdStride, params.dstNdStride, 1},
+                         config, site);
   }
   // To L1 the layout is always NZ, whatever was asked for.
   const bool toRows = dst.space != Space::kL1 && config.format == CO2Layout::ROW_MAJOR;

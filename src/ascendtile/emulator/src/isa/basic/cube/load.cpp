@@ -82,25 +82,33 @@ void ExecuteFill(const Instruction& instruction) {
 
 // The result is the transposed rectangle, in Nz. A square of narrow elements is several fractals tall, and
 // one of words two fractals wide.
-void IssueTransposed(Call& call, const Operand& dst, const Operand& src, const AscendC::LoadData2DParamsV2& params) {
+void IssueTransposed(Call& call, const Operand& dst, const Operand& src,
+                     const AscendC::LoadData2DParamsV2& params) {
   const Square square = SquareOf(src.dtype);
   const bool isWide = Bits(src.dtype) == 32;
   const uint32_t tall = isWide ? 1 : square.fractals, wide = isWide ? square.fractals : 1;
   if (params.mStep % tall || params.kStep % wide) {
-    call.Refuse(Format("needs %s that is a multiple of %u to transpose %s, not %d", isWide ? "a kStep" : "an mStep",
-                       square.fractals, Name(src.dtype), isWide ? params.kStep : params.mStep));
+    call.Refuse(Format("needs %s that is a multiple of %u to transpose %s, not %d",
+                       isWide ? "a kStep" : "an mStep", square.fractals, Name(src.dtype),
+                       isWide ? params.kStep : params.mStep));
   }
-  const int64_t srcColumn = int64_t(params.srcStride) * kFractalBytes, dstColumn = params.dstStride * kFractalBytes;
+  const int64_t srcColumn = int64_t(params.srcStride) * kFractalBytes,
+                dstColumn = params.dstStride * kFractalBytes;
   const uint32_t down = params.mStep / tall, across = params.kStep / wide;
-  const Access& result = call.Writes(dst, {kFractalBytes, {{down, wide * dstColumn}, {square.fractals, isWide ? dstColumn : kFractalBytes}, {across, tall * kFractalBytes}}});
+  const Access& result = call.Writes(dst, {kFractalBytes,
+                                           {{down, wide * dstColumn},
+                                            {square.fractals, isWide ? dstColumn : kFractalBytes},
+                                            {across, tall * kFractalBytes}}});
   call.CheckRunsAreApart(result, "give a dstStride of at least the fractals in a column of the result");
-  call.Reads(src, {tall * kFractalBytes, {{down, tall * kFractalBytes}, {wide, srcColumn}, {across, wide * srcColumn}}});
+  call.Reads(src, {tall * kFractalBytes,
+                   {{down, tall * kFractalBytes}, {wide, srcColumn}, {across, wide * srcColumn}}});
   call.Issue(params.mStep * params.kStep * kFractalBytes, square.execute);
 }
 
 void IssueRectangle(Call& call, const Operand& dst, Operand src, const AscendC::LoadData2DParamsV2& params) {
   if (!params.mStep || !params.kStep) return;
-  src.address += (int64_t(params.kStartPosition) * std::abs(params.srcStride) + params.mStartPosition) * kFractalBytes;
+  src.address +=
+      (int64_t(params.kStartPosition) * std::abs(params.srcStride) + params.mStartPosition) * kFractalBytes;
   if (params.ifTranspose) return IssueTransposed(call, dst, src, params);
   const uint64_t column = params.mStep * kFractalBytes;
   const Access& result = call.Writes(dst, {column, {{params.kStep, params.dstStride * kFractalBytes}}});
@@ -112,7 +120,8 @@ void IssueRectangle(Call& call, const Operand& dst, Operand src, const AscendC::
 // The 950 lacks the first form's instruction. CANN passes its fields to the second form's, as a row of
 // fractals. So `startIndex` counts strides, a transposing load into L0A ignores the gap, and one into L0B
 // ignores the start.
-void LoadAsRectangle(Call& call, const Operand& dst, const Operand& src, const AscendC::LoadData2DParams& params) {
+void LoadAsRectangle(Call& call, const Operand& dst, const Operand& src,
+                     const AscendC::LoadData2DParams& params) {
   const uint16_t rows = src.space == Space::kGm ? uint8_t(params.srcStride) : 1;
   AscendC::LoadData2DParamsV2 row(0, params.startIndex, rows, params.repeatTimes, int16_t(params.srcStride),
                                   params.dstGap + 1, params.ifTranspose, 0);
@@ -127,7 +136,8 @@ bool RouteLoad(Call& call, const Operand& dst, const Operand& src) {
   const bool fromGm = src.space == Space::kGm, toL0 = dst.space == Space::kL0A || dst.space == Space::kL0B;
   if (fromGm) call.record.pipe = PIPE_MTE2;
   if (!call.Serves(Space::kL1)) return false;
-  if (!(src.space == Space::kL1 ? toL0 : fromGm && (toL0 || dst.space == Space::kL1))) call.RefusePath(dst, src);
+  if (!(src.space == Space::kL1 ? toL0 : fromGm && (toL0 || dst.space == Space::kL1)))
+    call.RefusePath(dst, src);
   if (fromGm && toL0) call.RequireForm("LoadData from GM to L0");
   call.RequireType(src);
   return true;
@@ -171,7 +181,8 @@ void LoadFractals(const Operand& dst, const Operand& src, const AscendC::LoadDat
   if (!params.repeatTimes) return;
   if (call.core.arch().hasNzL0A) return LoadAsRectangle(call, dst, src, params);
   // CANN passes `addrMode` on only for a load into L1.
-  const int64_t stride = int64_t(params.srcStride) * kFractalBytes * (params.addrMode && dst.space == Space::kL1 ? -1 : 1);
+  const int64_t stride =
+      int64_t(params.srcStride) * kFractalBytes * (params.addrMode && dst.space == Space::kL1 ? -1 : 1);
   call.Writes(dst, {kFractalBytes, {{params.repeatTimes, (params.dstGap + 1) * kFractalBytes}}});
   call.Reads(Advance(src, params.startIndex * kFractalBytes),
              {kFractalBytes, {{params.repeatTimes, stride}}});
@@ -187,15 +198,19 @@ void LoadSquares(const Operand& dst, const Operand& src, const AscendC::LoadData
                {uint64_t(bytes), {{params.repeatTimes, params.srcStride * bytes}}}, params);
 }
 
-void LoadSquares(const Operand& dst, const Operand& src, const AscendC::LoadData2dTransposeParamsV2& params, Site site) {
+void LoadSquares(const Operand& dst, const Operand& src, const AscendC::LoadData2dTransposeParamsV2& params,
+                 Site site) {
   Call call(opcodes::kLoadTransposed, site);
   call.SelectForm("LoadDataWithTranspose with LoadData2dTransposeParamsV2");
   IssueSquares(call, dst, Advance(src, params.startIndex * kFractalBytes),
-               {kFractalBytes, {{params.repeatTimes, params.srcStride * kFractalBytes},
-                 {SquareOf(src.dtype).fractals, (params.srcFracGap + 1) * kFractalBytes}}}, params);
+               {kFractalBytes,
+                {{params.repeatTimes, params.srcStride * kFractalBytes},
+                 {SquareOf(src.dtype).fractals, (params.srcFracGap + 1) * kFractalBytes}}},
+               params);
 }
 
-void LoadRectangle(const Operand& dst, const Operand& src, const AscendC::LoadData2DParamsV2& params, Site site) {
+void LoadRectangle(const Operand& dst, const Operand& src, const AscendC::LoadData2DParamsV2& params,
+                   Site site) {
   Call call(opcodes::kLoad2D, site);
   call.SelectForm("LoadData with LoadData2DParamsV2");
   if (!RouteLoad(call, dst, src)) return;
@@ -208,7 +223,8 @@ void LoadRectangle(const Operand& dst, const Operand& src, const AscendC::LoadDa
   IssueRectangle(call, dst, src, params);
 }
 
-void LoadScales(const Operand& matrix, const Operand& scales, const AscendC::LoadData2DMxParams& params, Site site) {
+void LoadScales(const Operand& matrix, const Operand& scales, const AscendC::LoadData2DMxParams& params,
+                Site site) {
   Call call(opcodes::kLoad2D, site);
   call.SelectForm("LoadData with LoadData2DMxParams");
   if (!call.Serves(Space::kL1)) return;
@@ -217,9 +233,11 @@ void LoadScales(const Operand& matrix, const Operand& scales, const AscendC::Loa
   call.RequireType(matrix, {DType::kF8E4M3, DType::kF8E5M2, DType::kF4E2M1, DType::kF4E1M2});
   if (!params.xStep || !params.yStep) return;
   const uint64_t row = params.yStep * kBlockBytes;
-  const Access& result = call.Writes(ScalesOf(matrix), {row, {{params.xStep, params.dstStride * kBlockBytes}}});
+  const Access& result =
+      call.Writes(ScalesOf(matrix), {row, {{params.xStep, params.dstStride * kBlockBytes}}});
   call.CheckRunsAreApart(result, "give the scales a dstStride of at least yStep");
-  call.Reads(Advance(scales, (int64_t(params.xStartPosition) * params.srcStride + params.yStartPosition) * kBlockBytes),
+  call.Reads(Advance(scales, (int64_t(params.xStartPosition) * params.srcStride + params.yStartPosition) *
+                                 kBlockBytes),
              {row, {{params.xStep, params.srcStride * kBlockBytes}}});
   call.Issue(row * params.xStep, CopyRuns);
 }

@@ -38,7 +38,7 @@ struct Load3D {
   uint16_t repeatStride;
   uint8_t repeats, bits;
   bool repeatsAcross, toL0B;
-  bool isNz;           // The result lies in columns of fractals, which are `dstStride` fractals apart.
+  bool isNz;  // The result lies in columns of fractals, which are `dstStride` fractals apart.
   uint16_t dstStride;
 
   bool Transposed() const { return toL0B || window.enTranspose; }
@@ -75,8 +75,9 @@ struct Load3D {
 
   // In L0B the rows become K, and so are padded only to a block.
   Pieces Rows() const {
-    Pieces rows{window.mStartPt, window.mExtension,
-                uint32_t(RoundUp(window.mExtension, toL0B || (isNz && Transposed()) ? Width() : kFractalRows))};
+    Pieces rows{
+        window.mStartPt, window.mExtension,
+        uint32_t(RoundUp(window.mExtension, toL0B || (isNz && Transposed()) ? Width() : kFractalRows))};
     if (!repeatsAcross) rows.repeats = repeats, rows.stride = repeatStride * kFractalRows;
     return rows;
   }
@@ -151,15 +152,17 @@ void Execute(const Instruction& instruction) {
   uint8_t* const dst = instruction.accesses[0].host;
   // Where a transposed fractal's first element goes: L0A is Zz or Nz, and L0B is Zn.
   const auto transposed = [&](uint32_t row, uint32_t col) {
-    const uint32_t fractal = load.isNz ? row / width * load.dstStride + col / kFractalRows : load.toL0B ? row / width * (across * width / kFractalRows) + col / kFractalRows
-                                        : col / kFractalRows * (rows.Size() / width) + row / width;
+    const uint32_t fractal = load.isNz    ? row / width * load.dstStride + col / kFractalRows
+                             : load.toL0B ? row / width * (across * width / kFractalRows) + col / kFractalRows
+                                          : col / kFractalRows * (rows.Size() / width) + row / width;
     return dst + fractal * kFractalBytes + col % kFractalRows * kBlockBytes;
   };
   for (uint32_t row = 0; row < rows.Size(); row += kFractalRows) {
     builder.SelectRows(rows, row);
     for (uint32_t block = 0; block < across; ++block) {
       if (!load.Transposed()) {
-        const uint32_t down = row / kFractalRows, at = load.isNz ? block * load.dstStride + down : down * across + block;
+        const uint32_t down = row / kFractalRows,
+                       at = load.isNz ? block * load.dstStride + down : down * across + block;
         builder.Gather(dst + at * kFractalBytes, blocks[block]);
         continue;
       }
@@ -261,7 +264,8 @@ void CheckWindow(Call& call, const Load3D& load) {
     call.Refuse(Format("starts at byte %u of L1, beyond the boundary of %u", load.address, load.boundary));
 }
 
-void IssueLoad(const char* form, const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
+void IssueLoad(const char* form, const Operand& dst, const Operand& src, const ImageWindow& window,
+               Site site) {
   Call call(opcodes::kLoad3D, site);
   call.SelectForm(form);
   if (!call.Serves(Space::kL1)) return;
@@ -289,7 +293,9 @@ void IssueLoad(const char* form, const Operand& dst, const Operand& src, const I
                     registers.repeats,
                     uint8_t(Bits(src.dtype)),
                     registers.repeatsAcross,
-                    dst.space == Space::kL0B, call.core.arch().hasNzL0A, registers.dstStride};
+                    dst.space == Space::kL0B,
+                    call.core.arch().hasNzL0A,
+                    registers.dstStride};
   CheckTypes(call, src, load);
   if (!load.PlaneBytes() || !window.channelSize || !window.kExtension || !window.mExtension || !load.Taps() ||
       !load.repeats)
@@ -298,8 +304,11 @@ void IssueLoad(const char* form, const Operand& dst, const Operand& src, const I
   const uint64_t bytes = uint64_t(load.Rows().Size()) * load.StoredBlocks() * kBlockBytes;
   if (load.isNz) {
     const Point lines = load.Lines();
-    const Pattern to{uint64_t(lines.x) * kFractalBytes, {{uint32_t(lines.y), load.dstStride * kFractalBytes}}};
-    call.CheckRunsAreApart(call.Writes(dst, to), "use LoadDataWithStride, with a dstStride of at least the fractals in a column of the result");
+    const Pattern to{uint64_t(lines.x) * kFractalBytes,
+                     {{uint32_t(lines.y), load.dstStride * kFractalBytes}}};
+    call.CheckRunsAreApart(
+        call.Writes(dst, to),
+        "use LoadDataWithStride, with a dstStride of at least the fractals in a column of the result");
   } else {
     call.Writes(dst, {bytes});
   }
@@ -315,7 +324,8 @@ void SetImagePadding(uint64_t value) { RegistersOf(Core::Current()).load3d.padVa
 
 // CANN derives the stride from `enTranspose`, even for L0B, which always transposes.
 void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
-  RegistersOf(Core::Current()).load3d.dstStride = CeilDiv(window.enTranspose ? window.kExtension : window.mExtension, kFractalRows);
+  RegistersOf(Core::Current()).load3d.dstStride =
+      CeilDiv(window.enTranspose ? window.kExtension : window.mExtension, kFractalRows);
   IssueLoad("LoadData with LoadData3DParamsV2", dst, src, window, site);
 }
 
@@ -328,10 +338,10 @@ void LoadIm2col(const Operand& dst, const Operand& src, const AscendC::LoadData3
   const auto extent = [&](int index) { return uint16_t(packed.extConfig >> 16 * index); };
   const auto filter = [&](int index) { return uint8_t(packed.filterConfig >> 8 * index); };
   IssueLoad("LoadData with LoadData3DParamsV2", dst, src,
-             ImageWindow{packed.channelSize, extent(0), extent(1), extent(2), extent(3), filter(0), filter(1),
-                         filter(2), filter(3), filter(4), filter(5), packed.enTranspose, packed.enSmallK,
-                         packed.filterSizeW, packed.filterSizeH, packed.fMatrixCtrl},
-             site);
+            ImageWindow{packed.channelSize, extent(0), extent(1), extent(2), extent(3), filter(0), filter(1),
+                        filter(2), filter(3), filter(4), filter(5), packed.enTranspose, packed.enSmallK,
+                        packed.filterSizeW, packed.filterSizeH, packed.fMatrixCtrl},
+            site);
 }
 
 }  // namespace ascendtile

@@ -23,8 +23,9 @@ bool Check(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   const DType sum = Bits(a.dtype) > 8 || IsMinifloat(a.dtype) ? DType::kF32 : DType::kI32;
   // The 310P also takes unsigned bytes, and sums halves in halves.
   const bool isSpecial = a.dtype == DType::kU8 || (a.dtype == DType::kF16 && c.dtype == a.dtype);
-  call.RequireTypes({a.dtype, b.dtype, c.dtype}, isSpecial || (opcodes::kMmad.dtypes.Has(a.dtype) &&
-                                                               (b.dtype == a.dtype || IsMinifloat(b.dtype)) && c.dtype == sum));
+  call.RequireTypes({a.dtype, b.dtype, c.dtype},
+                    isSpecial || (opcodes::kMmad.dtypes.Has(a.dtype) &&
+                                  (b.dtype == a.dtype || IsMinifloat(b.dtype)) && c.dtype == sum));
   if (params.disableGemv) call.RequireForm("Mmad with disableGemv");
   if (a.dtype == DType::kI4 && params.k % 2)
     call.Refuse(Format("needs an even k for int4, not %d", params.k));
@@ -54,8 +55,7 @@ void Trace(const Instruction& instruction, const Result& result, Sources& source
       !sources.Add(bias, bias.host + column * sizeof(float)))
     return;
   const DType dtype = a.operand.dtype;
-  const uint32_t width = PerBlock(dtype), size = Bytes(dtype),
-                 step = product.stepOfA;
+  const uint32_t width = PerBlock(dtype), size = Bytes(dtype), step = product.stepOfA;
   // Only the floats of 16 and 32 bits are followed.
   if (IsMinifloat(dtype)) return;
   // The first NaN ends the search, so the blocks that may have one come first.
@@ -73,11 +73,14 @@ void Trace(const Instruction& instruction, const Result& result, Sources& source
 }
 
 void AddScales(Call& call, const Operand& a, const Operand& b, const Product& product) {
-  if (product.k % kScaleBlockDepth) call.Refuse(Format("needs a k that is a multiple of 64, not %u", product.k));
+  if (product.k % kScaleBlockDepth)
+    call.Refuse(Format("needs a k that is a multiple of 64, not %u", product.k));
   if (Bits(a.dtype) == 8 && (a.address | b.address) % (2 * kFractalBytes))
     call.Fail(ErrorKind::kMisaligned, "needs matrices of 8-bit floats at multiples of 1,024 bytes in L0");
   const uint32_t row = product.k / kScaleBlockDepth * kBlockBytes;
-  const auto blocks = [&](uint32_t lines) { return Pattern{row, {{uint32_t(CeilDiv(lines, kFractalRows)), row}}}; };
+  const auto blocks = [&](uint32_t lines) {
+    return Pattern{row, {{uint32_t(CeilDiv(lines, kFractalRows)), row}}};
+  };
   call.Reads(ScalesOf(a), product.isVector ? Pattern{product.k / kScaledDepth} : blocks(product.m));
   call.Reads(ScalesOf(b), blocks(product.n));
 }
@@ -95,8 +98,8 @@ void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   const bool isNz = call.core.arch().hasNzL0A;
   product.stepOfA = product.isVector ? kBlockBytes : (isNz ? down : 1) * kFractalBytes;
   call.Reads(a, product.isVector ? Pattern{deepA * kBlockBytes}
-                : isNz ? Pattern{kFractalBytes, {{down, kFractalBytes}, {deepA, product.stepOfA}}}
-                       : Pattern{deepA * kFractalBytes, {{down, pitch}}});
+                : isNz           ? Pattern{kFractalBytes, {{down, kFractalBytes}, {deepA, product.stepOfA}}}
+                                 : Pattern{deepA * kFractalBytes, {{down, pitch}}});
   call.Reads(b, {across * kFractalBytes, {{deepB, across * kFractalBytes}}});
   if (product.start == Start::kBias) call.Reads(bias, {product.n * Bytes(c.dtype)});
   if (product.isScaled) AddScales(call, a, b, product);
@@ -127,7 +130,8 @@ void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, cons
   const Hf32 hf32 = !isFloat32 || !registers.hf32 ? Hf32::kOff
                     : registers.hf32TiesAway      ? Hf32::kTiesAway
                                                   : Hf32::kTiesToEven;
-  const bool asHiFloat8 = registers.multipliesHiFloat8 && !isScaled && a.dtype == DType::kF8E4M3 && b.dtype == a.dtype;
+  const bool asHiFloat8 =
+      registers.multipliesHiFloat8 && !isScaled && a.dtype == DType::kF8E4M3 && b.dtype == a.dtype;
   Issue(call, c, asHiFloat8 ? As(DType::kHiF8, a) : a, asHiFloat8 ? As(DType::kHiF8, b) : b,
         bias ? *bias : RawOperand(Space::kBt, 0, c.dtype),
         {params.m, params.n, params.k, start, hf32, registers.saturateFloats && c.dtype == DType::kF32, 0,

@@ -196,7 +196,8 @@ class MinifloatBlock {
   const int width;
 
   MinifloatBlock(const Instruction& instruction, int operand)
-      : width(PerBlock(instruction.accesses[operand].operand.dtype)), product_(instruction.Params<Product>()),
+      : width(PerBlock(instruction.accesses[operand].operand.dtype)),
+        product_(instruction.Params<Product>()),
         scales_(instruction.accesses[instruction.accessCount - 3 + operand]),
         values_(MinifloatValues(instruction.accesses[operand].operand.dtype)),
         isRow_(operand == 1 && product_.isVector) {}
@@ -215,7 +216,8 @@ class MinifloatBlock {
     if (!product_.isScaled) return 1;
     const int group = k / kScaledDepth;
     return powers_[isRow_ ? scales_.host[group]
-                          : scales_.At(line / kFractalRows)[group / 2 * kBlockBytes + line % kFractalRows * 2 + group % 2]];
+                          : scales_.At(line / kFractalRows)[group / 2 * kBlockBytes +
+                                                            line % kFractalRows * 2 + group % 2]];
   }
 
   const Product& product_;
@@ -239,9 +241,11 @@ void WidenMinifloatA(Workspace& work, const Instruction& instruction, Slice slic
 void WidenMinifloatB(Panel to, const Instruction& instruction, int panel, Slice slice) {
   const MinifloatBlock block(instruction, 2);
   for (int k = 0; k < slice.depth; k += block.width) {
-    const uint8_t* fractal = instruction.accesses[2].At((slice.firstK + k) / block.width) + panel * kFractalBytes;
+    const uint8_t* fractal =
+        instruction.accesses[2].At((slice.firstK + k) / block.width) + panel * kFractalBytes;
     for (uint32_t col = 0; col < kPanelCols; ++col)
-      block.Widen(&to[k][col], kPanelCols, fractal + col * kBlockBytes, panel * kPanelCols + col, slice.firstK + k);
+      block.Widen(&to[k][col], kPanelCols, fractal + col * kBlockBytes, panel * kPanelCols + col,
+                  slice.firstK + k);
   }
 }
 

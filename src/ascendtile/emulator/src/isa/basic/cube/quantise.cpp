@@ -59,7 +59,8 @@ template <DType to, RoundMode mode>
 void ConvertToMinifloats(uint8_t* bytes, ResultRow row, const Scales& scales) {
   alignas(64) float values[kPanelCols];
   for (uint32_t col = 0; col < row.panels * kPanelCols; ++col) {
-    if (col % kPanelCols == 0) std::memcpy(values, row.first + col / kPanelCols * row.panelStride, sizeof(values));
+    if (col % kPanelCols == 0)
+      std::memcpy(values, row.first + col / kPanelCols * row.panelStride, sizeof(values));
     const float sum = values[col % kPanelCols];
     const float scaled = (row.relu && sum < 0 ? 0 : sum) * scales.factor[col & scales.colMask];
     ConvertElement(to, bytes, col, DType::kF32, &scaled, 0, {mode, false, row.saturates, row.keepsNan});
@@ -83,13 +84,17 @@ constexpr Quantiser kQuantisers[] = {
     {DType::kI32, DType::kI32, NoQuant, NoQuant, "NoQuant", ConvertRow<int32_t, int32_t>},
     {DType::kI32, DType::kF16, DEQF16, VDEQF16, "DEQF16 or VDEQF16", ConvertRow<half, int32_t>},
     {DType::kI32, DType::kI8, REQ8, VREQ8, "REQ8 or VREQ8", ConvertRow<int8_t, int32_t>},
-    {DType::kI32, DType::kBF16, QS322BF16_PRE, VQS322BF16_PRE, "QS322BF16_PRE or VQS322BF16_PRE", ConvertRow<bfloat16_t, int32_t>},
+    {DType::kI32, DType::kBF16, QS322BF16_PRE, VQS322BF16_PRE, "QS322BF16_PRE or VQS322BF16_PRE",
+     ConvertRow<bfloat16_t, int32_t>},
     {DType::kF32, DType::kF32, QF322F32_PRE, VQF322F32_PRE, "", ConvertRow<float, float, true>},
     {DType::kF32, DType::kF16, QF322F16_PRE, VQF322F16_PRE, "", ConvertRow<half, float, true>},
     {DType::kF32, DType::kBF16, QF322BF16_PRE, VQF322BF16_PRE, "", ConvertRow<bfloat16_t, float, true>},
-    {DType::kF32, DType::kF8E4M3, QF322FP8_PRE, VQF322FP8_PRE, "QF322FP8_PRE or VQF322FP8_PRE", ConvertToMinifloats<DType::kF8E4M3, RoundMode::CAST_RINT>},
-    {DType::kF32, DType::kHiF8, QF322HIF8_PRE, VQF322HIF8_PRE, "QF322HIF8_PRE or VQF322HIF8_PRE", ConvertToMinifloats<DType::kHiF8, RoundMode::CAST_ROUND>},
-    {DType::kF32, DType::kHiF8, QF322HIF8_PRE_HYBRID, VQF322HIF8_PRE_HYBRID, "", ConvertToMinifloats<DType::kHiF8, RoundMode::CAST_HYBRID>},
+    {DType::kF32, DType::kF8E4M3, QF322FP8_PRE, VQF322FP8_PRE, "QF322FP8_PRE or VQF322FP8_PRE",
+     ConvertToMinifloats<DType::kF8E4M3, RoundMode::CAST_RINT>},
+    {DType::kF32, DType::kHiF8, QF322HIF8_PRE, VQF322HIF8_PRE, "QF322HIF8_PRE or VQF322HIF8_PRE",
+     ConvertToMinifloats<DType::kHiF8, RoundMode::CAST_ROUND>},
+    {DType::kF32, DType::kHiF8, QF322HIF8_PRE_HYBRID, VQF322HIF8_PRE_HYBRID, "",
+     ConvertToMinifloats<DType::kHiF8, RoundMode::CAST_HYBRID>},
 };
 
 }  // namespace

@@ -19,7 +19,9 @@ void ExecuteWidening(const Instruction& instruction) {
 
 }  // namespace
 
-uint32_t TableUnitBytes(Space space) { return space == Space::kBt ? Core::Current().arch().biasUnitBytes : 128; }
+uint32_t TableUnitBytes(Space space) {
+  return space == Space::kBt ? Core::Current().arch().biasUnitBytes : 128;
+}
 
 // The length counts the source. A copy that widens halves writes twice as many bytes.
 void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
@@ -27,7 +29,8 @@ void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopy
   Call call = BeginCopy(dst, site);
   if (src.space != Space::kL1 || !IsTable(dst.space)) call.RefusePath(dst, src);
   if (!call.Serves(dst.space)) return;
-  const bool widens = isBias && Bits(src.dtype) == 16 && call.TakesInForm("DataCopy into BT", {src.dtype, dst.dtype});
+  const bool widens =
+      isBias && Bits(src.dtype) == 16 && call.TakesInForm("DataCopy into BT", {src.dtype, dst.dtype});
   const bool fits = isBias ? dst.dtype == DType::kF32 || dst.dtype == DType::kI32 : dst.dtype == DType::kU64;
   if (!fits || (src.dtype != dst.dtype && !widens)) {
     call.Refuse(Format("cannot copy %s to %s in %s", Name(src.dtype), Name(dst.dtype), Name(dst.space)),
@@ -37,7 +40,8 @@ void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopy
   if (!params.blockCount || !params.blockLen) return;
   const int64_t unit = TableUnitBytes(dst.space), read = params.blockLen * unit, written = read << widens;
   if (written % 64)
-    call.ReportIllegal(Severity::kLatent, "length", "writes BT in units of 64 bytes", "give it an even blockLen");
+    call.ReportIllegal(Severity::kLatent, "length", "writes BT in units of 64 bytes",
+                       "give it an even blockLen");
   call.Writes(dst, {uint64_t(written), {{params.blockCount, written + params.dstStride * unit}}});
   call.Reads(src, {uint64_t(read), {{params.blockCount, read + params.srcStride * kBlockBytes}}});
   if (widens) call.record.trace = TraceRuns;

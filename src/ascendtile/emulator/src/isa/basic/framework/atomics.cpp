@@ -90,8 +90,8 @@ void ExecuteUpdate(const Instruction& instruction) {
 
 }  // namespace
 
-uint64_t UpdateAtomically(ScalarAtomic operation, void* address, DType dtype, uint64_t value, uint64_t expected,
-                          Site site) {
+uint64_t UpdateAtomically(ScalarAtomic operation, void* address, DType dtype, uint64_t value,
+                          uint64_t expected, Site site) {
   static constexpr const char* kNames[] = {"AtomicAdd", "AtomicMax", "AtomicMin", "AtomicExch", "AtomicCas"};
   Call call(kNames[int(operation)], PIPE_S, site);
   call.RequireTypes(dtype);

@@ -19,7 +19,9 @@ bool Relay(const CopyRequest& request, Site site) {
   Core& core = Core::Current();
   const auto relay = RegistersOf(core).matmul.relay;
   // CANN takes the direct path only in a kernel that has both vector cores.
-  if (core.arch().HasPath(request.src.space, Space::kL1) && request.src.space == Space::kUb && core.identity().subBlocks > 1) return false;
+  if (core.arch().HasPath(request.src.space, Space::kL1) && request.src.space == Space::kUb &&
+      core.identity().subBlocks > 1)
+    return false;
   if (relay) relay(request, site);
   return relay;
 }
@@ -64,7 +66,8 @@ void CheckExtParams(Call& call, const Operand& local, const ByteCopy& params, bo
       call.RequireRange(loads ? "srcStride" : "dstStride", loads ? params.srcStride : params.dstStride,
                         -int64_t(params.blockLen), kMaxGmGap);
       if (!isCompact)
-        call.RequireRange(loads ? "dstStride" : "srcStride", loads ? params.dstStride : params.srcStride, 0, UINT16_MAX);
+        call.RequireRange(loads ? "dstStride" : "srcStride", loads ? params.dstStride : params.srcStride, 0,
+                          UINT16_MAX);
     }
   }
   call.RequireRange("blockCount", params.blockCount, 0, kMaxRuns);
@@ -86,7 +89,8 @@ struct PaddedLoad {
 void ExecutePadded(const Instruction& instruction) {
   const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
   const auto& [padding, usesValue] = instruction.Params<PaddedLoad>();
-  const uint32_t size = Bytes(dst.operand.dtype), joined = src.pattern.axes[0].count / dst.pattern.axes[0].count;
+  const uint32_t size = Bytes(dst.operand.dtype),
+                 joined = src.pattern.axes[0].count / dst.pattern.axes[0].count;
   const uint64_t left = padding.left * size, end = left + joined * src.pattern.run;
   for (uint32_t outer = 0; outer < dst.pattern.axes[2].count; ++outer) {
     for (uint32_t inner = 0; inner < dst.pattern.axes[1].count; ++inner) {
@@ -111,7 +115,8 @@ void CopyUbToNz(Call& call, const Operand& dst, const Operand& src, const NdToNz
   CopyPattern(call.record.name, nz, {kBlockBytes, {{rows, kBlockBytes}, {pieces, rows * kBlockBytes}}}, src,
               {kBlockBytes, {{rows, pieces * kBlockBytes}, {pieces, kBlockBytes}}}, site);
   Handshake(PIPE_V, PIPE_MTE3, site);
-  const Pattern all{((pieces - 1) * params.dstNzC0Stride + (rows - 1) * params.dstNzNStride + 1) * kBlockBytes};
+  const Pattern all{((pieces - 1) * params.dstNzC0Stride + (rows - 1) * params.dstNzNStride + 1) *
+                    kBlockBytes};
   IssueCopy(call, dst, all, nz, all);
 }
 
@@ -260,12 +265,12 @@ void CopyBlocks(const Operand& dst, const Operand& src, const AscendC::DataCopyP
   call.RequireRange("blockCount", params.blockCount, 0, kMaxRuns);
   const uint64_t bytes = params.blockLen * kBlockBytes;
   IssueInLoops(call, dst, Rows(params.blockCount, bytes, params.dstStride * kBlockBytes), src,
-            Rows(params.blockCount, bytes, params.srcStride * kBlockBytes));
+               Rows(params.blockCount, bytes, params.srcStride * kBlockBytes));
   CheckElementAlignment(call);
 }
 
-void LoadPadded(const Operand& dst, const Operand& src, const ByteCopy& params,
-                Padding padding, Site site, AscendC::PaddingMode mode) {
+void LoadPadded(const Operand& dst, const Operand& src, const ByteCopy& params, Padding padding, Site site,
+                AscendC::PaddingMode mode) {
   Call call("DataCopyPad", PIPE_MTE2, site);
   const bool isCompact = mode == AscendC::PaddingMode::Compact;
   if (isCompact) padding.left = padding.right = 0;
@@ -297,10 +302,12 @@ void LoadPadded(const Operand& dst, const Operand& src, const ByteCopy& params,
   call.Writes(dst, to);
   call.Reads(src, from);
   if (!padding.given && (padding.left || padding.right)) call.record.traits |= kPadsAtRandom;
-  call.Issue(from.run * params.blockCount * loops, ExecutePadded, PaddedLoad{padding, isAsked && padding.given});
+  call.Issue(from.run * params.blockCount * loops, ExecutePadded,
+             PaddedLoad{padding, isAsked && padding.given});
 }
 
-void StoreExact(const Operand& dst, const Operand& src, const ByteCopy& params, Site site, AscendC::PaddingMode mode) {
+void StoreExact(const Operand& dst, const Operand& src, const ByteCopy& params, Site site,
+                AscendC::PaddingMode mode) {
   Call call("DataCopyPad", PIPE_MTE3, site);
   const bool isCompact = mode == AscendC::PaddingMode::Compact;
   call.RequireIn(src, {Space::kUb});
@@ -308,9 +315,10 @@ void StoreExact(const Operand& dst, const Operand& src, const ByteCopy& params, 
   call.RequireTypes(src.dtype);
   CheckExtParams(call, src, params, isCompact);
   const int64_t gap =
-      isCompact ? 0 : RoundUp(params.blockLen, kBlockBytes) - params.blockLen + params.srcStride * kBlockBytes;
+      isCompact ? 0
+                : RoundUp(params.blockLen, kBlockBytes) - params.blockLen + params.srcStride * kBlockBytes;
   IssueInLoops(call, dst, Rows(params.blockCount, params.blockLen, params.dstStride), src,
-            Rows(params.blockCount, params.blockLen, gap));
+               Rows(params.blockCount, params.blockLen, gap));
 }
 
 void CopyPattern(const char* name, const Operand& dst, const Pattern& to, const Operand& src,
@@ -349,9 +357,9 @@ void CopyNdToNz(const Operand& dst, const Operand& src, const NdToNz& params, Si
   call.CheckRunsAreApart(
       call.record.accesses[0],
       "give a dstNzC0Stride, dstNzNStride and dstNzMatrixStride that keep the blocks apart");
-  call.Reads(src,
-             {uint64_t(bytes),
-              {{params.nValue, int64_t(params.srcDValue) * size}, {params.ndNum, int64_t(params.srcNdMatrixStride) * size}}});
+  call.Reads(src, {uint64_t(bytes),
+                   {{params.nValue, int64_t(params.srcDValue) * size},
+                    {params.ndNum, int64_t(params.srcNdMatrixStride) * size}}});
   call.Issue(bytes * params.nValue * params.ndNum,
              wide ? ExecuteNdToNz<2 * kBlockBytes> : ExecuteNdToNz<kBlockBytes>);
 }
@@ -372,10 +380,14 @@ void CopyNzToNd(const Operand& dst, const Operand& src, const AscendC::Nz2NdPara
     if (!call.core.arch().hasCopyLoops)
       call.Refuse(Format("takes a dValue in multiples of 16, not %d", params.dValue));
     const int64_t whole = params.dValue / kFractalRows;
-    CopyPattern(call.record.name, Advance(dst, whole * run),
-                {uint64_t(tail * size), {{params.nValue, params.dstDStride * size}, {params.ndNum, params.dstNdMatrixStride * size}}},
-                Advance(src, whole * params.srcNStride * run),
-                {uint64_t(tail * size), {{params.nValue, run}, {params.ndNum, params.srcNdMatrixStride * kFractalRows * run}}}, site);
+    CopyPattern(
+        call.record.name, Advance(dst, whole * run),
+        {uint64_t(tail * size),
+         {{params.nValue, params.dstDStride * size}, {params.ndNum, params.dstNdMatrixStride * size}}},
+        Advance(src, whole * params.srcNStride * run),
+        {uint64_t(tail * size),
+         {{params.nValue, run}, {params.ndNum, params.srcNdMatrixStride * kFractalRows * run}}},
+        site);
   }
   IssueCopy(call, dst,
             {uint64_t(run),

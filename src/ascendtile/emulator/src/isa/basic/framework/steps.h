@@ -38,7 +38,8 @@ void AwaitOwed(OwedFlag& flag, Site site);
 // Picks the pipe for a copy between GM, UB and L1. Returns whether this core has the path.
 bool Route(Call& call, const Operand& dst, const Operand& src);
 // `subBlock` names the vector core whose UB a cube core's copy reaches.
-void IssueCopy(Call& call, const Operand& dst, Pattern to, const Operand& src, Pattern from, int subBlock = 0);
+void IssueCopy(Call& call, const Operand& dst, Pattern to, const Operand& src, Pattern from,
+               int subBlock = 0);
 
 // A `DataCopy` into L1, of blocks or from ND to NZ, that a vector core leaves to the cube core.
 struct CopyRequest {

@@ -107,11 +107,13 @@ template <typename T>
 void ExecuteToFractals(const Instruction& instruction) {
   const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
   const Fractals& shape = instruction.Params<Fractals>();
-  ForEachRun(instruction, dst, [&](int64_t offset, uint64_t bytes) { std::memset(dst.host + offset, 0, bytes); });
+  ForEachRun(instruction, dst,
+             [&](int64_t offset, uint64_t bytes) { std::memset(dst.host + offset, 0, bytes); });
   for (uint32_t matrix = 0; matrix < dst.pattern.axes[2].count; ++matrix) {
     for (uint32_t col = 0; col < shape.cols; ++col) {
       const uint8_t* from = src.At(0, 0, matrix) + col * shape.srcCol;
-      uint8_t* to = dst.At(0, 0, matrix) + col / shape.pieceCols * shape.dstPiece + col % shape.pieceCols * sizeof(T);
+      uint8_t* to =
+          dst.At(0, 0, matrix) + col / shape.pieceCols * shape.dstPiece + col % shape.pieceCols * sizeof(T);
       for (uint32_t row = 0; row < shape.rows; ++row, from += shape.srcRow, to += shape.dstRow)
         std::memcpy(to, from, sizeof(T));
     }
@@ -120,8 +122,8 @@ void ExecuteToFractals(const Instruction& instruction) {
 
 }  // namespace
 
-void CopyAxes(const Operand& dst, const Operand& src, const CopyAxis* axes, int rank, const uint64_t* padValue,
-              Site site) {
+void CopyAxes(const Operand& dst, const Operand& src, const CopyAxis* axes, int rank,
+              const uint64_t* padValue, Site site) {
   Call call("DataCopy", PIPE_MTE2, site);
   call.SelectForm("DataCopy of several axes");
   call.RequireIn(dst, {Space::kUb});
@@ -136,7 +138,8 @@ void CopyAxes(const Operand& dst, const Operand& src, const CopyAxis* axes, int 
     call.RequireRange("loopDstStride", axis->dstStride, 0, (1 << 20) - 1);
     call.RequireRange("loopSrcStride", axis->srcStride, 0, kMaxGmStride);
   }
-  if (pads && Bytes(dst.dtype) == 8 && (!padValue || *padValue)) call.Refuse("pads 64-bit elements only with 0");
+  if (pads && Bytes(dst.dtype) == 8 && (!padValue || *padValue))
+    call.Refuse("pads 64-bit elements only with 0");
   call.Writes(dst, {Bytes(dst.dtype)});  // Only the start of the destination must be aligned.
   for (uint32_t part = 0; part < (pads ? parts : 1); ++part)
     IssuePart({dst, src, Bytes(dst.dtype), {}, 0, part ? padValue : nullptr}, axes, rank, part, site);
@@ -155,9 +158,15 @@ void CopyToFractals(const Operand& dst, const Operand& src, const NdToNz& params
   call.RequireRange("nValue", params.nValue, 0, 16384);
   call.RequireRange("dValue", params.dValue, 0, smallC0 ? kSmallCols : kMaxLoop);
   if (!params.ndNum || !params.nValue || !params.dValue) return;
-  Fractals shape{params.nValue, params.dValue, uint32_t(kBlockBytes / size), pitch, size,
-                 params.dstNzNStride * kBlockBytes, params.dstNzC0Stride * kBlockBytes};
-  Pattern to{kBlockBytes, {{uint32_t(CeilDiv(shape.cols, shape.pieceCols)), shape.dstPiece}, {shape.rows, shape.dstRow}}};
+  Fractals shape{params.nValue,
+                 params.dValue,
+                 uint32_t(kBlockBytes / size),
+                 pitch,
+                 size,
+                 params.dstNzNStride * kBlockBytes,
+                 params.dstNzC0Stride * kBlockBytes};
+  Pattern to{kBlockBytes,
+             {{uint32_t(CeilDiv(shape.cols, shape.pieceCols)), shape.dstPiece}, {shape.rows, shape.dstRow}}};
   Pattern from{uint64_t(shape.cols * size), {{shape.rows, pitch}}};
   if (smallC0) {
     shape.dstRow = kSmallCols * size;
@@ -169,8 +178,9 @@ void CopyToFractals(const Operand& dst, const Operand& src, const NdToNz& params
   }
   to.axes[2] = {params.ndNum, params.dstNzMatrixStride * size / kBlockBytes * kBlockBytes};
   from.axes[2] = {params.ndNum, int64_t(params.srcNdMatrixStride) * size};
-  call.CheckRunsAreApart(call.Writes(dst, to),
-                         "give a dstNzC0Stride, dstNzNStride and dstNzMatrixStride that keep the blocks apart");
+  call.CheckRunsAreApart(
+      call.Writes(dst, to),
+      "give a dstNzC0Stride, dstNzNStride and dstNzMatrixStride that keep the blocks apart");
   call.Reads(src, from);
   const Instruction::Executor execute = size == 1   ? ExecuteToFractals<uint8_t>
                                         : size == 2 ? ExecuteToFractals<uint16_t>
@@ -187,7 +197,8 @@ void CopyToVectorCore(const Operand& dst, const Operand& src, const AscendC::Dat
   call.RequireRange("subBlockId", subBlock, 0, kVectorsPerBlock - 1);
   call.RequireRange("blockCount", params.blockCount, 0, 4095);
   const auto rows = [&](uint32_t gap) {
-    return Pattern{params.blockLen * kBlockBytes, {{params.blockCount, (params.blockLen + gap) * kBlockBytes}}};
+    return Pattern{params.blockLen * kBlockBytes,
+                   {{params.blockCount, (params.blockLen + gap) * kBlockBytes}}};
   };
   IssueCopy(call, dst, rows(params.dstStride), src, rows(params.srcStride), subBlock);
 }
@@ -212,7 +223,8 @@ void SetLoopModePara(const LoopModeParams& params, DataCopyMVType direction, Sit
     call.RequireRange("stride in UB", inUb, 0, kMaxLoop);
     call.RequireRange("stride in GM", (loads ? loops.srcStrides : loops.dstStrides)[loop], 0, kMaxGmStride);
     if (inUb % kBlockBytes)
-      call.Fail(ErrorKind::kMisaligned, Format("needs strides of whole blocks in UB, not of %" PRId64 " bytes", inUb));
+      call.Fail(ErrorKind::kMisaligned,
+                Format("needs strides of whole blocks in UB, not of %" PRId64 " bytes", inUb));
   }
   LoopsOf(call, direction) = loops;
 }
