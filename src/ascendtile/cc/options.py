@@ -75,6 +75,10 @@ _PRODUCTS = {
     **dict.fromkeys(("-c", "-dc"), OutputKind.OBJECT),
     **dict.fromkeys(("-lib", "--cce-build-static-lib"), OutputKind.ARCHIVE),
 }
+_RELEASING_UB = {
+    "--cce-disable-vf-stack-reserved-ubuf": "__ASC_DISABLE_VF_STACK_RESERVED__",
+    "--cce-disable-asc-reserved-ubuf": "__ASC_DISABLE_RESERVED_UBUF__",
+}
 _SOURCE_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx", ".cce")
 _LINKED = re.compile(r".*\.(?:o|a|so(?:\.\d+)*)")
 _WITH_VALUE = re.compile(
@@ -99,6 +103,8 @@ def parse_options(arguments: Sequence[str]) -> CcOptions:
     for argument in rest:
         if argument in _PRODUCTS:
             options.product = _PRODUCTS[argument]
+        elif argument in _RELEASING_UB:
+            options.preprocessor.append(f"-D{_RELEASING_UB[argument]}")
         elif not argument.startswith("-"):
             _add_file(options, argument)
         elif found := _LONG.fullmatch(argument):

@@ -8,6 +8,18 @@
 #define ASCENDTILE_ARCH 2201
 #endif
 
+// The 950 reserves the last 8 KiB of UB, and two of BiSheng's options give a kernel their parts of it.
+#if ASCENDTILE_ARCH == 3510 && defined(__ASC_DISABLE_VF_STACK_RESERVED__)
+#define ASCENDTILE_STACK_KIB 6
+#else
+#define ASCENDTILE_STACK_KIB 0
+#endif
+#if ASCENDTILE_ARCH == 3510 && defined(__ASC_DISABLE_RESERVED_UBUF__)
+#define ASCENDTILE_RELEASED_KIB (ASCENDTILE_STACK_KIB + 2)
+#else
+#define ASCENDTILE_RELEASED_KIB ASCENDTILE_STACK_KIB
+#endif
+
 #ifndef ASCENDTILE_FOR_HOST
 #define __NPU_ARCH__ ASCENDTILE_ARCH
 #if ASCENDTILE_ARCH == 2201

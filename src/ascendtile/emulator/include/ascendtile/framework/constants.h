@@ -18,7 +18,7 @@ struct DeclaredSizes {
 constexpr DeclaredSizes kDeclared =
     ASCENDTILE_ARCH == 2002   ? DeclaredSizes{256, 248, 1024, 256, 0, 2 << 10, 0}
     : ASCENDTILE_ARCH == 3002 ? DeclaredSizes{248, 248, 1024, 128, 1, 16 << 10, 0}
-    : ASCENDTILE_ARCH == 3510 ? DeclaredSizes{248, 248, 512, 256, 4, 16 << 10, 0}
+    : ASCENDTILE_ARCH == 3510 ? DeclaredSizes{248 + ASCENDTILE_RELEASED_KIB, 248, 512, 256, 4, 16 << 10, 0}
                               : DeclaredSizes{192, 184, 512, 128, 1, 16 << 10, 256};
 
 }  // namespace ascendtile

@@ -77,6 +77,7 @@ struct KernelCall {
   ListOf<GmVariable> gmVariables = {};
   ListOf<CoreLocal> locals = {};
   int arch = ASCENDTILE_ARCH;  // The architecture that it was built for.
+  uint32_t releasedUbBytes = ASCENDTILE_RELEASED_KIB * 1024;
 };
 
 // Returns when every block is done.

@@ -175,7 +175,7 @@ inline void DeInterleave(const LocalTensor<T>& dst0, const LocalTensor<T>& dst1,
                           srcCount, site);
 }
 
-constexpr uint32_t GetUBSizeInBytes() { return 248 * 1024; }
+constexpr uint32_t GetUBSizeInBytes() { return (248 + ASCENDTILE_RELEASED_KIB) * 1024; }
 inline uint32_t GetRuntimeUBSize() { return GetUBSizeInBytes(); }
 
 }  // namespace AscendC

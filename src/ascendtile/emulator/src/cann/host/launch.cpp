@@ -159,6 +159,7 @@ std::vector<Region> RegionsOf(const Stream& stream, const KernelCall& call) {
 }
 
 Outcome Run(Stream stream, const KernelCall& call, const KernelTraits& traits) {
+  stream.chip.bytes[int(Space::kUb)] += call.releasedUbBytes;
   if (call.blocks < 1 || call.blocks > kMaxBlocks) {
     return Refusal(call, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
                                 static_cast<long long>(call.blocks)));
