@@ -182,6 +182,9 @@ uint64_t ReadVectorResult(VectorResult which, PipeRegister used, Site site) {
 }
 
 Operand AtUbAddress(Call& call, uint64_t address, DType dtype) {
+  // A number that was cast from a `__ubuf__` pointer is the host's address of that byte.
+  const uint64_t offset = address - uintptr_t(call.core.Memory(Space::kUb));
+  if (offset < call.core.Capacity(Space::kUb)) address = offset;
   return {address, 0, call.core.Capacity(Space::kUb), Space::kUb, dtype};
 }
 
