@@ -150,6 +150,19 @@ def test_a_race_between_cores_names_both_and_the_flag(flaw, place, fix):
     assert all(words in race for words in (place, fix, "the cube core of block 0", "vector core")), race
 
 
+def test_both_vector_cores_may_store_only_the_same_bytes_to_l1():
+    body = """
+    if ASCEND_IS_AIV {
+      Duplicate(Ub<half>(0, 256), half(step * GetSubBlockIdx()), 256);
+      Sync();
+      DataCopy(In<half>(A1), Ub<half>(0, 256), 256);
+    }
+    """
+    kernel = snippet(body, "mixed", PRELUDE, CHIP, step="int")
+    assert not kernel(checks=CHECKED, step=0).findings
+    assert [it.diagnostic.kind for it in kernel(checks=CHECKED, step=1).findings] == ["race"]
+
+
 def test_a_ub_that_the_cube_core_left_out_is_unwritten():
     (finding,) = direct()(checks=CHECKED, **arguments(flaw=4)).findings
     assert finding.diagnostic.kind == "uninitialised"

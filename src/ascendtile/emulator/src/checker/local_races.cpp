@@ -55,13 +55,14 @@ void LocalRaces::Compare(const ExecutionStep& step) {
   if (instruction.part != FunctionPart::kNone) return;
   for (Conflict& conflict : conflicts_) {
     const Access& access = instruction.accesses[conflict.access];
-    if (CoreIndex(conflict.agent) != CoreIndex(step.agent)) continue;
     const bool repeatsWrite = access.mode == Mode::kWrite && conflict.earlier.mode == Mode::kWrite &&
                               conflict.earlier.shape == ShapeOf(access, step.spans[conflict.access]) &&
                               IsIntact(step, conflict);
     // A reader cannot tell whether a fill that repeats the last one has happened. Two calls of `InitOutput`
     // rely on that.
-    conflict.mayBeIdentical = repeatsWrite || (conflict.earlier.mode == Mode::kRead && RepeatsFill(step));
+    const bool isOwnRead =
+        conflict.earlier.mode == Mode::kRead && CoreIndex(conflict.agent) == CoreIndex(step.agent);
+    conflict.mayBeIdentical = repeatsWrite || (isOwnRead && RepeatsFill(step));
     if (conflict.mayBeIdentical) conflict.contents = ContentsOf(step, conflict.access);
   }
 }
@@ -99,12 +100,19 @@ void LocalRaces::ForEachOwnWrite(const ExecutionStep& step, int index, Visit vis
   }
 }
 
-// Whether the memory still holds what the earlier store wrote.
+// Whether the memory still holds what the earlier store wrote. Serial numbers order only one core's stores.
 bool LocalRaces::IsIntact(const ExecutionStep& step, const Conflict& conflict) {
   bool intact = true;
-  ForEachOwnWrite(step, conflict.access, [&](const Mark& mark) {
-    intact &= mark.serial <= conflict.earlier.serial || mark.shape == conflict.earlier.shape;
-  });
+  const Access& access = step.instruction.accesses[conflict.access];
+  for (int agent = 0; agent < kAgents; ++agent) {
+    const bool isSameCore = CoreIndex(agent) == CoreIndex(conflict.agent);
+    const auto check = [&](uint64_t, uint64_t, const Mark& mark) {
+      intact &=
+          (isSameCore && mark.serial <= conflict.earlier.serial) || mark.shape == conflict.earlier.shape;
+    };
+    const History& writes = MemoryOf(access).histories[2 * agent + 1];
+    writes.marks.ForEach(access.operand.address, step.spans[conflict.access], check);
+  }
   return intact;
 }
 

@@ -232,7 +232,9 @@ void AddReads(Call& call, const Operand& src, const Load3D& load) {
 
 void CheckTypes(Call& call, const Operand& src, const Load3D& load) {
   call.RequireType(src);
-  if (load.Transposed() && load.bits < 16 && (load.toL0B || !load.isNz)) {
+  // The 950's manual lists no 8-bit type for L0B, but Huawei's example of `LoadDataWithStride` loads int8
+  // there.
+  if (load.Transposed() && load.bits < 16 && !load.isNz) {
     call.Refuse(Format("cannot transpose %s or load it into L0B in its 3D form", Name(src.dtype)),
                 "use LoadDataWithTranspose");
   }
