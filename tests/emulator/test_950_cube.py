@@ -70,7 +70,9 @@ def as_bytes(array, dtype):
     return np.ascontiguousarray(array).astype(dtype).reshape(-1).view(np.uint8)
 
 
-@pytest.mark.parametrize(("number", "dtype"), enumerate([np.float16, np.float32, ml_dtypes.float8_e4m3fn]))
+@pytest.mark.parametrize(
+    ("number", "dtype"), [(0, np.float16), (1, np.float32), (2, ml_dtypes.float8_e4m3fn)]
+)
 @pytest.mark.parametrize("options", [0, 3, 4, 8])
 def test_products_with_an_nz_l0a(number, dtype, options):
     tensors = dict.fromkeys("abc", "uint8_t*")

@@ -94,7 +94,7 @@ mm.End();
 SPLIT = Kernels({axis: SHARED % axis for axis in "MN"}, "mixed", chip=CHIP)
 
 
-@pytest.mark.parametrize(("axis", "name"), enumerate("MN"))
+@pytest.mark.parametrize(("axis", "name"), [(0, "M"), (1, "N")])
 def test_each_vector_core_gets_half_of_a_block(axis, name):
     a, b, c = small(64, 48), small(48, 32), np.zeros(2048, np.float32)
     SPLIT(name, tiling(64, 32, 48), a.astype(np.float16), b.astype(np.float16), c, checks=SHUFFLED)
