@@ -9,6 +9,7 @@ from ascendtile import Error
 from ascendtile.emulator import CheckLevel, CheckSettings
 from ascendtile.hardware import ARCHS, CHIPS, find_chip
 from ascendtile.jit import jit
+from ascendtile.targets import TARGETS
 from tests.harness import snippet
 from tests.small_kernels import scale
 
@@ -51,7 +52,9 @@ def test_a_kernel_runs_only_on_the_architecture_that_it_was_built_for():
         adding_macros(FIRST_CHIPS[0])(chip=find_chip("Ascend310B4"), x=np.zeros(64, np.float32), waits=1)
 
 
-@pytest.mark.parametrize("chip", FIRST_CHIPS[1:], ids=lambda chip: chip.name)
+@pytest.mark.parametrize(
+    "chip", [it for it in FIRST_CHIPS if it.arch not in TARGETS], ids=lambda chip: chip.name
+)
 def test_the_compiler_refuses_a_chip_that_it_has_no_target_for(chip, monkeypatch):
     monkeypatch.setenv("ASCENDTILE_CHIP", chip.name)
     with pytest.raises(Error, match=f"cannot make kernels for {chip.name}"):

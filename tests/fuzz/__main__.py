@@ -18,8 +18,11 @@ _BATCH = 40
 
 
 @click.group()
-def main():
+@click.option("--chip", help="The chip to compile for and run on.")
+def main(chip):
     """Fuzz the TileLang compiler. Each command exits with 1 if it finds a fault."""
+    if chip:
+        os.environ["ASCENDTILE_CHIP"] = chip
     os.environ.setdefault("ASCENDTILE_THREADS", "1")
     # The compiler makes many small objects and few cycles.
     gc.set_threshold(50_000)

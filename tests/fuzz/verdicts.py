@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import ascendtile
+from ascendtile import settings
 from ascendtile.device.checking import checking
 from ascendtile.diagnostics import InternalError, KernelWarning
 from ascendtile.emulator import INCLUDE_DIR
@@ -20,6 +21,7 @@ from ascendtile.jit import JITKernel
 from ascendtile.jit.library import KernelLibrary
 from ascendtile.toolchain.compiler import CompileError
 from ascendtile.toolchain.emulator import KERNEL_FLAGS, emulator_toolchain
+from ascendtile.toolchain.preprocessing import arch_flags
 from ascendtile.toolchain.sources import rewrite_launches
 
 VARIANTS = {"optimised": {}, "plain": {"ascendtile.optimise": False}}
@@ -98,7 +100,10 @@ def _build(kernels):
         Path(folder, "host.cpp").write_text(text)
         library = Path(folder, f"cases{next(_serials)}.so")
         link = ["-shared", "-nodefaultlibs", toolchain.runtime.path, "-lgcc", "-o", library]
-        toolchain.compiler.run([*KERNEL_FLAGS, "-O0", "-I", INCLUDE_DIR, "host.cpp", *link], Path(folder))
+        toolchain.compiler.run(
+            [*KERNEL_FLAGS, *arch_flags(settings.chip().arch), "-O0", "-I", INCLUDE_DIR, "host.cpp", *link],
+            Path(folder),
+        )
         for kernel in kernels:
             symbol = f"call{sources.index(kernel.get_kernel_source())}"
             kernel.library = KernelLibrary(kernel.artifact.lowered.kernel, library, symbol)

@@ -23,6 +23,7 @@ from .options import force_option
 )
 @click.option("--op", "op_type", metavar="TYPE", help="The operator, if SOURCE has several.")
 @click.option("--name", metavar="TYPE", help="The type to export it under, even if CANN has one so named.")
+@click.option("--chip", metavar="NAME", help="The chip to compile for, such as Ascend310P3.")
 @soc_option
 @shapes_option
 @attribute_option
@@ -32,6 +33,7 @@ def export(
     output: Path,
     op_type: str | None,
     name: str | None,
+    chip: str | None,
     soc: str | None,
     shapes: Sequence[str],
     attributes: Sequence[tuple[str, str]],
@@ -47,7 +49,7 @@ def export(
         Library().find(source) if is_builtin else one_operator(Library(source, soc), Path(source), op_type)
     )
     values = attribute_values(operator.prototype, attributes)
-    for file in export_operator(operator, output, shapes, values, force, name):
+    for file in export_operator(operator, output, shapes, values, force, name, chip):
         click.echo(file)
     if name is None and (taken := exported_type(operator.op_type)) != operator.op_type:
         click.echo(f"note: CANN has its own {operator.op_type}, so this one is {taken}; see --name", err=True)

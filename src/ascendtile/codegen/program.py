@@ -38,7 +38,7 @@ def generate(kernel: ir.Kernel) -> Program:
     device.span = kernel.span
     entry = f"{identifier(kernel.name)}_{_TAG}_kernel"
     head_line = f'extern "C" __global__ __aicore__ void {entry}'
-    opening = [f"KERNEL_TASK_TYPE_DEFAULT({kernel_type(kernel)});"]
+    opening = [f"KERNEL_TASK_TYPE_DEFAULT({it});" for it in filter(None, [kernel_type(kernel)])]
     tensors = _write_kernel(device, head_line, opening, kernel, names, helpers)
     host, host_helpers = Writer(), set[str]()
     host.span = kernel.span
@@ -63,7 +63,10 @@ def generate_function(kernel: ir.Kernel, name: str, helpers: set[str], takes_blo
     return "".join(f"{text}\n" for text, _ in out.lines)
 
 
-def kernel_type(kernel: ir.Kernel) -> str:
+def kernel_type(kernel: ir.Kernel) -> str | None:
+    """A unified core needs none, and the 310B has no macro that declares one."""
+    if kernel.only_core is Core.AI:
+        return None
     if kernel.only_core is Core.VECTOR and any(ir.find(kernel.body, ir.SyncAll)):
         return "KERNEL_TYPE_MIX_AIV_1_0"  # Only a mixed type of launch has flags between its cores.
     if kernel.only_core:
@@ -128,7 +131,7 @@ def _write_kernel(
         for scope in kernel.body:
             assert isinstance(scope, ir.Scope)
             out.span = kernel.span
-            with out.braces(f"if ASCEND_IS_{_UNITS[scope.core]}"):
+            with out.braces(f"if ASCEND_IS_{_UNITS[scope.core]}" if scope.core in _UNITS else ""):
                 inner = names.scope()
                 _write_place(out, kernel, scope, inner, block or "AscendC::GetBlockIdx()")
                 _write_tensors(out, kernel, scope, inner)

@@ -78,6 +78,8 @@ class Arch:
     """Whether the vector pipe ends each instruction before the next, and so needs no barrier."""
     copies_only_blocks: bool = False
     """Whether every copy moves whole blocks as they are. CANN then converts between ND and NZ in software."""
+    loads_matrices_as_images: bool = True
+    """Whether Load3D can stand for the plain loads of a matrix into L0."""
     sorts_proposals: bool = False
     """Whether a sorted record is a region proposal of eight elements, and not a score with its index."""
 
@@ -195,6 +197,7 @@ DAV_2002 = replace(
     cross_flag_ids=range(0),
     reserved_bytes=0,
     copies_only_blocks=True,
+    loads_matrices_as_images=False,
     sorts_proposals=True,
 )
 """The Atlas inference series (310P). Its Vector Cores stand apart from its AI Cores."""

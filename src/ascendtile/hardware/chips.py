@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from .arch import DAV_2002, DAV_2201, DAV_3002, DAV_3510, Arch
 from .costs import KIB, MIB, Costs
-from .units import Memory
+from .units import Core, Memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,16 @@ class Chip:
     def capacity(self, memory: Memory) -> int:
         """Bytes of this on-chip memory in each core that has it."""
         return dict(self.memory_bytes).get(memory, 0)
+
+    @property
+    def vectors_per_block(self) -> int:
+        """The vector units that work beside one cube unit."""
+        return 1 if self.arch.is_unified else self.arch.cores[Core.VECTOR].per_block
+
+    @property
+    def vector_units(self) -> int:
+        """The vector units that compiled kernels run on. The 310P's Vector Cores are not among them."""
+        return self.cube_cores if self.arch.is_unified else self.vector_cores
 
     @property
     def select_scratch(self) -> range:

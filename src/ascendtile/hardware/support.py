@@ -8,11 +8,13 @@ from functools import cache
 
 from . import calls
 from .arch import Arch
-from .dtypes import DType
-from .products import ELEMENTS, Product, elements_of, product_of
+from .dtypes import F32, I32, DType
+from .products import ELEMENTS, PRODUCT_ARCHS, TITLES, Product, elements_of, product_of
 
 Signature = tuple[str, ...]
 """The short names of a call's dtypes, its result's last. If they are all alike, there is just one."""
+
+_SHORT_NAMES = {name: short for short, name in ELEMENTS.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,8 +102,18 @@ def supports(arch: Arch, call: str, *dtypes: DType, high_level: bool = False) ->
     Give one dtype, or the source's and the result's, or those of a matrix product's factors and result.
     """
     product, row = product_of(arch), _by_name().get((call, high_level))
-    short = {name: short for short, name in ELEMENTS.items()}
-    elements = [short[dtype.name] for dtype in dtypes]
+    elements = [_SHORT_NAMES[dtype.name] for dtype in dtypes]
     if row is None:
         return elements_of(product).issuperset(elements)
     return product in row.takes and (not dtypes or signature(*elements) in row.takes[product])
+
+
+def multiplies(arch: Arch, dtype: DType) -> bool:
+    """Whether the cube unit takes two matrices of this dtype."""
+    return supports(arch, "Mmad", dtype, dtype, F32 if dtype.is_float else I32)
+
+
+def those_with(call: str, *dtypes: DType) -> str:
+    """Names the products that have a call, such as "the Ascend 950 or the Ascend 310B"."""
+    archs = dict.fromkeys(it for it in PRODUCT_ARCHS.values() if supports(it, call, *dtypes))
+    return " or ".join(f"the {TITLES[product_of(it)]}" for it in archs) or "other dtypes"

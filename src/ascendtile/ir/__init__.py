@@ -25,6 +25,16 @@ from .maths import BINARY_MATHS, MATHS, ROUNDINGS
 from .nodes import *
 from .printer import show, show_kernel
 from .reducing import identity
-from .rewrite import Edits, Rewriter, evaluate, expand, map_blocks, map_statements, rewrite, substitute
+from .rewrite import (
+    Copier,
+    Edits,
+    Rewriter,
+    evaluate,
+    expand,
+    map_blocks,
+    map_statements,
+    rewrite,
+    substitute,
+)
 from .stmts import *
 from .verify import Level, verify

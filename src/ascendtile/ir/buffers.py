@@ -147,6 +147,10 @@ class Buffer:
         """This view of GM, as one whose indices passes do not compare with those of another."""
         return replace(self, base=self.root, serial=next(_serials))
 
+    def twin(self) -> Buffer:
+        """Another buffer like this one."""
+        return replace(self, serial=next(_serials))
+
     def whole(self) -> Region:
         return Region(self, (0,) * len(self.shape), self.shape)
 

@@ -89,6 +89,18 @@ class Rewriter:
         return self.buffers.get(buffer, buffer)
 
 
+class Copier(Rewriter):
+    """Gives a copy statements and variables of its own, so that it can stand beside the original."""
+
+    def _rebind(self, node: Any, changes: dict[str, Any]) -> Any:
+        var = super()._rebind(node, changes)
+        self.values[node.var] = replace(var) if var is node.var else var
+        return self.values[node.var]
+
+    def leave(self, node: Node) -> Any:
+        return replace(node) if isinstance(node, Stmt) else node
+
+
 def _narrowed(new: Var, old: Var) -> Var:
     """Keep the old variable's range. A pass that knows a tighter range gives a variable no definition."""
     keeps_definition = old.definition is not None or isinstance(new.definition, Const)

@@ -9,7 +9,7 @@ from ascendtile.diagnostics import Diagnostic, Error, Kind, Span
 from ascendtile.hardware import Arch, Core, Pipe
 from ascendtile.ops import Op
 
-from .emitter import Emitter
+from .emitter import Emitter, Substitute
 from .options import Options, PassConfigKey
 
 Pass = Callable[[ir.Kernel, "Context"], ir.Kernel]
@@ -33,6 +33,8 @@ class Target:
     """Computes a function that the scalar unit lacks. Its operands may be read only under the condition."""
     flush_line: Callable[[Emitter, ir.Buffer, ir.Int], None]
     """Writes back and invalidates the line of the data cache that holds an element of a tensor."""
+    substitutes: Mapping[str, Substitute] | None = None
+    """By an instruction's name. With such a table, each instruction is checked against the chip's calls."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,10 +63,13 @@ class Context:
     """The lines that only print, which show such work even after it has been lowered."""
     warnings: list[Diagnostic] = field(default_factory=list)
     """They wait until the passes are done, since a kernel that overflows is lowered again."""
+    short_stores: list[Span | None] = field(default_factory=list)
+    """As for the `Emitter`."""
+    arch: Arch = field(init=False)
+    """The chip's, unless a target has the first passes work for other cores than the chip has."""
 
-    @property
-    def arch(self) -> Arch:
-        return self.options.chip.arch
+    def __post_init__(self) -> None:
+        self.arch = self.options.chip.arch
 
     def wants(self, optimisation: PassConfigKey) -> bool:
         return optimisation in self.options.optimisations

@@ -6,15 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Diagnostic, InternalError, Kind
+from ascendtile.diagnostics import Diagnostic, Error, InternalError, Kind, Span
 from ascendtile.hardware import Core, DType, Memory, Pipe
+from ascendtile.hardware.support import supports, those_with
 
+from .forms import form_of
 from .options import SCRATCH_BYTES, Options
 
 _LEAST_PIECE = 128
 """In pieces of so few elements, an op spends nearly all its time in starting instructions."""
 _PIECE_UNIT, _GREATEST_PIECE = 256, 255 * 64
 """Pieces start in the same group of banks, and one call's repeats can cover a piece."""
+
+Substitute = Callable[["Emitter", ir.Instr], bool]
+"""Writes other instructions in place of one, or else returns false."""
 
 
 class _ReadsFirst(ir.Rewriter):
@@ -29,7 +34,12 @@ class _ReadsFirst(ir.Rewriter):
 
 
 class Emitter(ir.Builder):
-    def __init__(self, options: Options, instructions: Mapping[Pipe, Collection[str]]) -> None:
+    def __init__(
+        self,
+        options: Options,
+        instructions: Mapping[Pipe, Collection[str]],
+        substitutes: Mapping[str, Substitute] | None = None,
+    ) -> None:
         super().__init__()
         self.chip = options.chip
         self.auto_sync = options.auto_sync
@@ -40,7 +50,12 @@ class Emitter(ir.Builder):
         self.core = Core.VECTOR
         self.is_repeated = False
         """Whether the op at hand is in a loop of the kernel's, out of which its tables can be hoisted."""
-        self._instructions = instructions
+        self.written: Collection[ir.Buffer] = ()
+        """The tensors and buffers that the kernel writes."""
+        self.short_stores: list[Span | None] = []
+        """The copies that the scalar unit makes, since they store less than the chip can move."""
+        self._instructions, self._substitutes = instructions, substitutes
+        self._ordered_steps = 0
         self._scratch: list[ir.Buffer] = []
         self.warnings: list[Diagnostic] = []
 
@@ -52,7 +67,37 @@ class Emitter(ir.Builder):
         """A call of `AscendC::<name>`. Scalars that it reads from memory are read first, on their own."""
         if name not in self._instructions.get(pipe, ()):
             raise InternalError(f"{self.chip.arch.name} has no instruction {name} on {pipe}", self.span)
-        self.add(ir.Instr(name, self.read_now(args), pipe, **fields))
+        instr = ir.Instr(name, self.read_now(args), pipe, **fields)
+        if self._substitutes is None:
+            self.add(instr)
+        elif not self._substitute(instr):
+            self._require_support(instr)
+            self.add(instr)
+
+    def has(self, instr: ir.Instr) -> bool:
+        """Whether the chip has an instruction in this form, and for these dtypes."""
+        call, dtypes = form_of(instr)
+        return supports(self.chip.arch, call, *dtypes)
+
+    def _substitute(self, instr: ir.Instr) -> bool:
+        substitute = (self._substitutes or {}).get(instr.name)
+        with self.collect() as body:
+            is_done = substitute is not None and substitute(self, instr)
+        if sum(isinstance(it, ir.Instr | ir.Store) for it in ir.statements(tuple(body))) > 1:
+            self.keep_order()
+        self.add(*body)
+        return is_done
+
+    def _require_support(self, instr: ir.Instr) -> None:
+        if not self.has(instr):
+            call, dtypes = form_of(instr)
+            taken = f" for {', '.join(map(str, dtypes))}" if supports(self.chip.arch, call) else ""
+            cause = f"this needs {call}{taken}, which {self.chip.name} does not have"
+            raise Error(Kind.UNSUPPORTED, cause, self.span, remedy=f"use {those_with(call, *dtypes)}")
+
+    def keep_order(self) -> None:
+        """What stands for one instruction here is several steps, so no `unordered` around them holds."""
+        self._ordered_steps += 1
 
     def read_now(self, value: Any) -> Any:
         """`value`, with each outermost expression that reads memory given a name."""
@@ -119,6 +164,7 @@ class Emitter(ir.Builder):
     @contextmanager
     def unordered(self, pipe: Pipe = Pipe.V) -> Iterator[None]:
         """The instructions that are added inside need no barriers between them, if all are on this pipe."""
+        ordered_steps = self._ordered_steps
         with self.collect() as body:
             yield
         inside = list(ir.statements(tuple(body)))
@@ -126,7 +172,8 @@ class Emitter(ir.Builder):
         pipes = {it.pipe for it in inside if isinstance(it, ir.Instr)}
         has_stores = any(isinstance(it, ir.Store) for it in inside)
         is_mixed = (pipe is not Pipe.V and pipes - {pipe}) or (has_stores and pipes)
-        if steps < 2 or is_mixed or any(isinstance(node, ir.Load) for node in ir.walk(tuple(body))):
+        is_ordered = steps < 2 or self._ordered_steps > ordered_steps
+        if is_ordered or is_mixed or any(isinstance(node, ir.Load) for node in ir.walk(tuple(body))):
             self.add(*body)
             return
         flat = ir.map_statements(tuple(body), lambda it: it.body if isinstance(it, ir.Bundle) else it)

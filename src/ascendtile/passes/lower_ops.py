@@ -19,11 +19,14 @@ from .spare_room import SpareRoom
 
 def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     scopes, flushed = [], _flushed_tensors(kernel)
+    written = set(ir.written_buffers(kernel.body))
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
         lowerer = _Lowerer(context, scope, flushed)
+        lowerer.b.written = written
         scopes.append(replace(scope, body=lowerer.block(scope.body)))
         context.warnings += lowerer.b.warnings
+        context.short_stores += lowerer.b.short_stores
         context.can_shrink_scratch |= lowerer.b.can_shrink_scratch
         context.took_spare_room |= lowerer.b.took_spare_room
     return kernel.with_body(tuple(scopes))
@@ -35,7 +38,7 @@ class _Lowerer(GuardedRewriter):
     def __init__(self, context: Context, scope: ir.Scope, flushed: set[ir.Buffer]) -> None:
         super().__init__()
         self.target, self.core, self.flushed = context.target, scope.core, flushed
-        self.b = Emitter(context.options, context.target.instructions)
+        self.b = Emitter(context.options, context.target.instructions, context.target.substitutes)
         self.b.core, self.spare_room = scope.core, SpareRoom(scope, context.options)
 
     def block(self, block: ir.Block) -> ir.Block:
@@ -91,8 +94,7 @@ class _Lowerer(GuardedRewriter):
         b.spare_bytes = partial(self.spare_room.at, call)
         with b.collect() as body:
             self.target.lowerings[op](b, *bound.args, **bound.kwargs)
-        pipe = op.pipe_of(call, b.chip.arch)
-        if b.auto_sync or _is_one_step(tuple(body), pipe):
+        if b.auto_sync or _is_one_step(tuple(body), pipe := op.pipe_of(call, b.chip.arch)):
             b.add(*body)
         else:
             b.add(ir.Bundle(pipe, tuple(body)))

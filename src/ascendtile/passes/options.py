@@ -52,11 +52,9 @@ class PassConfigKey(str, Enum):
 
 SCRATCH_BYTES = 16384
 _OPTIMISATIONS = tuple(key for key in PassConfigKey if key.value.startswith("ascendtile."))
-_LOW_LEVEL = {
-    PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-    PassConfigKey.OPTIMISE: False,
-}
+_AUTOMATIC = {PassConfigKey.TL_ASCEND_AUTO_SYNC: True, PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True}
+"""On a unified core, the work of three cores shares one set of pipes and one UB."""
+_LOW_LEVEL = {**_AUTOMATIC, PassConfigKey.OPTIMISE: False}
 """A low-level kernel has no addresses or flags of its own, and has stages only where it asks for them."""
 
 
@@ -141,6 +139,8 @@ def resolve_options(
 
     if kernel.is_low_level:
         switches = {**switches, **_LOW_LEVEL}
+    elif chip.arch.is_unified:
+        switches = {**switches, **_AUTOMATIC}
 
     def switch(key: PassConfigKey, default: bool) -> bool:
         return switches.get(key, default and not upstream_defaults)

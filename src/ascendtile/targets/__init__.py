@@ -4,9 +4,9 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DAV_2201, Chip
 from ascendtile.passes import Target
 
-from . import basic
+from . import basic, unified
 
-TARGETS = {DAV_2201: basic.TARGET}
+TARGETS = {DAV_2201: basic.TARGET, **unified.TARGETS}
 
 
 def target_for(chip: Chip) -> Target:

@@ -57,7 +57,7 @@ class Footprint:
             Access(nest, read.offset, var.dtype.bytes) for var, read in nest.reads() if var in sweeps.inputs
         ]
         self._kept_reads = set(sweeps.inputs)
-        self._row_data, self._cores = RowData(nest), chip.vector_cores
+        self._row_data, self._cores = RowData(nest), chip.vector_units
         self._at_once = self._pass(Sweep(list(nest.totals()), nest.writes, list(nest.values)))
         self._passes = list(map(self._pass, sweeps.each))
 

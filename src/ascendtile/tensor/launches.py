@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from ascendtile import ir
+from ascendtile import ir, settings
 from ascendtile.diagnostics import Span
 from ascendtile.hardware import Chip, Memory
 from ascendtile.hardware.dtypes import I32
@@ -53,6 +53,11 @@ def busy_cores(tiles: ir.Int, cores: int) -> Any:
     return ir.simplify(ir.maximum(ir.minimum(tiles, cores), 1))
 
 
+def blocks_for(cores: ir.Int) -> Any:
+    """The blocks that have so many vector units."""
+    return ir.ceil_div(cores, settings.chip().vectors_per_block)
+
+
 class KernelWriter:
     """Collects a launch's parameters and statements."""
 
@@ -60,16 +65,22 @@ class KernelWriter:
         self.span = next((it.span for it in writes if it.span), Span("", 0))
         self.name = re.sub(r"\W", "_", "_".join(dict.fromkeys(it.name for it in writes))[:48], flags=re.ASCII)
         self.b, self.blocks = ir.Builder(self.span), blocks
-        self.cid, self.vid = ir.counter("cid", blocks), ir.Var("vid", I32, 0, 1)
+        self.vectors = settings.chip().vectors_per_block
+        self.cid, self.vid = ir.counter("cid", blocks), ir.Var("vid", I32, 0, self.vectors - 1)
         self.params = {it: self._parameter(it) for it in (*reads, *writes)}
         self.workspaces: list[ir.Buffer] = []
+
+    @property
+    def core(self) -> Any:
+        """The number of a vector unit in the whole launch."""
+        return self.cid * self.vectors + self.vid
 
     def _parameter(self, tensor: Tensor) -> ir.Buffer:
         check_storable(tensor)
         return ir.Buffer(tensor.name, (tensor.size,), tensor.dtype, Memory.GM, tensor.span)
 
     def finish(self, threads: int | None = None) -> PrimFunc:
-        params = (*self.params.values(), *self.workspaces)
+        params, threads = (*self.params.values(), *self.workspaces), 1 if self.vectors == 1 else threads
         body = self.b.finish()
         named = ir.variables((body, self.blocks, *(it.shape for it in (*params, *ir.buffers_in(body)))))
         symbols = sorted(filter(is_symbol, named - ir.declared_in(body)), key=lambda it: it.name)

@@ -54,7 +54,7 @@ def _tried(operator: str, dtype: DType, constants: tuple[ir.Const | None, ...], 
         tile if it is None or op.roles[name] is Role.IN else it for it, tile, name in sources
     ]
     kernel = ir.Kernel("trial", (), (), 1, ir.counter("cid", 1), ir.counter("vid", 2), (), Span("", 0))
-    b = Emitter(resolve_options(kernel, chip, {}), target.instructions)
+    b = Emitter(resolve_options(kernel, chip, {}), target.instructions, target.substitutes)
     # Most steps of a formula are made in place.
     with b.new_scratch() as made:
         target.lowerings[op](b, tiles[0], *arguments)

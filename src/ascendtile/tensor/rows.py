@@ -12,7 +12,7 @@ from ascendtile.ops import copies
 
 from .formulas import Overwrite, Tensor
 from .fusing import Fused, MustStore, Unrelated, fuse
-from .launches import IsStored, KernelWriter, Launch, Scheduled, share_of
+from .launches import IsStored, KernelWriter, Launch, Scheduled, blocks_for, share_of
 from .nests import Nest, typical_volume
 from .offsets import unflattened
 from .sizes import size_of, typical
@@ -66,18 +66,18 @@ class Placement(NamedTuple):
         totals = (ir.product(tiling.counts(nest.parallel).values()) for nest, tiling, _ in self.members)
         pairs = zip(self.members, totals, strict=True)
         ends = (first + ir.minimum(total, tiling.cores_for(total)) for (_, tiling, first), total in pairs)
-        return ir.simplify(ir.ceil_div(functools.reduce(ir.maximum, ends, 1), 2))
+        return ir.simplify(blocks_for(functools.reduce(ir.maximum, ends, 1)))
 
     def growing(self, chip: Chip) -> "Placement":
         """Nests that run in turn may take more cores for larger sizes. Those that lie side by side cannot."""
         if any(first for *_, first in self.members):
             return self
         return Placement(
-            [(nest, replace(it, most_cores=chip.vector_cores), 0) for nest, it, _ in self.members]
+            [(nest, replace(it, most_cores=chip.vector_units), 0) for nest, it, _ in self.members]
         )
 
     def write(self, writer: KernelWriter) -> None:
-        core = writer.b.let("core", writer.cid * 2 + writer.vid) if self.members else 0
+        core = writer.b.let("core", writer.core) if self.members else 0
         for nest, tiling, first in self.members:
             _write_nest(writer, nest, tiling, core - first)
 
@@ -100,10 +100,10 @@ class Team(NamedTuple):
 
 def teams_for(searches: Sequence[Search], chip: Chip) -> list[Team]:
     """Short nests run side by side, which fills the pipes once. Long ones each take all the cores in turn."""
-    most = chip.vector_cores
+    most = chip.vector_units
     if len(searches) == 1:
         step = max(most // _STEPS_OF_CORES // 2 * 2, 2)
-        return [Team(0, sorted({2, min(6, most), *range(most, 0, -step)}))]
+        return [Team(0, sorted({min(2, most), min(6, most), *range(most, 0, -step)}))]
     works = [it.cycles([1]) for it in searches]
     starting = max(it.estimator.starting() for it in searches)
     cores = min(math.ceil(math.sqrt(sum(works) / starting) / 2) * 2, most)
@@ -127,7 +127,7 @@ def gains_from_sharing(nest: Nest, chip: Chip) -> bool:
     """Whether the rows are so long and few that it may pay for cores to share each."""
     largest = nest.steps(max(nest.accesses(), key=nest.bytes_of).offset)
     together = _ADJACENT_ROWS if any(largest.get(axis) == 1 for axis in nest.parallel) else 1
-    is_few = typical_volume(nest.parallel) < together * chip.vector_cores
+    is_few = typical_volume(nest.parallel) < together * chip.vector_units
     gathers = any(nest.axes_of(nest.irregular(it.offset)) & set(nest.reduced) for _, it in nest.reads())
     return is_few and typical_volume(nest.reduced) * together >= (_LONG_GATHER if gathers else _LONG_ROW)
 

@@ -38,7 +38,7 @@ def prefetch(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
     # On the cube core it must be asked for, since a tile's first load then no longer overlaps the last tile.
     is_asked = PassConfigKey.PREFETCH in context.options.demanded
-    scopes = (it for it in ir.find(kernel.body, ir.Scope) if it.core is Core.VECTOR or is_asked)
+    scopes = (it for it in ir.find(kernel.body, ir.Scope) if it.core is not Core.CUBE or is_asked)
     changed: dict[ir.Stmt, ir.Stmt] = {scope: ir.map_statements((scope,), change)[0] for scope in scopes}
     if not moved:
         return kernel

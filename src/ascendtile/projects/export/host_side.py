@@ -113,7 +113,7 @@ def write_host(
     out.write(*(HELPERS[name].format(where="") + "\n" for name in sorted(writer.helpers)), _SUPPORT)
     offset = "    data->offsets[at] = bytes;\n" if layout.scratch_count else ""
     out.write(_LAUNCH.format(struct=layout.struct, offset=offset))
-    if any(len(variant.stages.each) > 1 for variant in variants):
+    if any(len(it.stages.each) > 1 and not it.stages.is_unified for it in variants):
         out.write(_IN_STAGES)
     _write_refusal(out, layout, variants)
     out.write(text_of(writer.out) + "}  // namespace", "", "namespace ops {", "")
@@ -247,7 +247,9 @@ class _HostWriter:
             for item, shape in stages.scratch
         ]
         blocks = sizes(stages.each[0].blocks * stages.each[0].kernel.cores_apart)
-        if len(stages.each) > 1:
+        if len(stages.each) > 1 and stages.is_unified:
+            blocks = "1"  # No flags join these chips' cores, so one core runs every stage.
+        elif len(stages.each) > 1:
             each = _braced([it.blocks for it in stages.each], sizes)
             blocks = f"Resident(context, {str(stages.is_on_vector_cores).lower()}, {each})"
         arguments = [str(self._layout.key_of(variant)), blocks, _braced(tiling_sizes(stages), sizes)]

@@ -102,7 +102,8 @@ def write_kernel(layout: ProjectLayout, compiled: ExportedKernels) -> str:
     default_type = compiled.variants[0].stages.kernel_type
     with out.braces(f'extern "C" __global__ __aicore__ void {layout.file}({parameters})'):
         out.write(f"REGISTER_TILING_DEFAULT({layout.struct});")
-        out.write(f"KERNEL_TASK_TYPE_DEFAULT({default_type});")
+        if default_type:
+            out.write(f"KERNEL_TASK_TYPE_DEFAULT({default_type});")
         out.write(f"GET_TILING_DATA_PTR_WITH_STRUCT({layout.struct}, data, tiling);")
         for condition, variants in groups.items():
             out.lines.append((f"#if {condition}", None))
@@ -112,7 +113,7 @@ def write_kernel(layout: ProjectLayout, compiled: ExportedKernels) -> str:
 
 
 def _write_choice(
-    out: Writer, variants: Mapping[int, ExportedVariant], names: list[str], default: str
+    out: Writer, variants: Mapping[int, ExportedVariant], names: list[str], default: str | None
 ) -> None:
     for key, variant in variants.items():
         stages = variant.stages
@@ -141,7 +142,7 @@ def _address(place: Place, names: Sequence[str]) -> str:
 
 def _stage_lines(stages: Stages, at: int, call: str, address: str) -> Iterator[str]:
     """A core may take several blocks, as the launch must fit the chip."""
-    if at:
+    if at and not stages.is_unified:
         yield f"AscendC::SyncAll<{str(stages.is_on_vector_cores).lower()}>();"
     blocks = f"data->sizes[{len(stages.symbols) + at}]"
     if stages.is_on_vector_cores:

@@ -69,9 +69,13 @@ class Stages:
         return all(it.kernel.only_core is Core.VECTOR for it in self.each)
 
     @property
-    def kernel_type(self) -> str:
+    def is_unified(self) -> bool:
+        return self.each[0].kernel.only_core is Core.AI
+
+    @property
+    def kernel_type(self) -> str | None:
         """Cores can wait for each other only in a mixed launch, even one with no cube core."""
-        if self._is_one:
+        if self._is_one or self.is_unified:
             return kernel_type(self.each[0].kernel)
         return "KERNEL_TYPE_MIX_AIV_1_0" if self.is_on_vector_cores else "KERNEL_TYPE_MIX_AIC_1_2"
 
@@ -116,7 +120,7 @@ class Stages:
         if lowered.kernel.is_low_level:
             cause = "this kernel declares a tensor in another size or dtype than was inferred"
             raise Error(Kind.UNSUPPORTED, cause, lowered.kernel.span)
-        if lowered.kernel.threads == 1:
+        if lowered.kernel.threads == 1 and lowered.kernel.only_core is not Core.AI:
             # Each block of the one launch has two vector cores, and its cube core waits for both.
             lowered = lower_with(replace(lowered.stages[0][1], threads=2), lowered.options).lowered
         # What an earlier stage has written may be only in L2.

@@ -42,7 +42,7 @@ def try_exported(
     operator = with_combinations(operator, list_cases(operator, shapes, attributes))
     rows = [it.inputs for it in operator.combinations if all(form.format == "ND" for form in it.forms)]
     with tempfile.TemporaryDirectory() as folder:
-        export_operator(operator, folder, shapes, attributes)
+        export_operator(operator, folder, shapes, attributes, chip=chip)
         project = load_operator(folder, chip=chip)
         exported = project if rows else as_operator(project)
         rows = rows or [tuple(Form(it.dtype, "ND") for it in row.inputs) for row in operator.combinations]

@@ -48,7 +48,7 @@ def timed(attention: Attention, chip: Chip, limits: Limits) -> list[tuple[float,
         nodes = (it for it in ir.walk(attention.score) if _varies_by_score(it, groups))
         scoring = sum(needs_of(it, chip).cycles for it in nodes)
         for splits, chunks in _cuts(attention, groups.tasks, chip, limits):
-            for cores in (1, 2):
+            for cores in range(1, chip.vectors_per_block + 1):
                 if tiling := _fitted(replace(groups, splits=splits, chunks=chunks, vector_cores=cores), chip):
                     found.append(_Estimate(tiling, chip, seen, scoring).with_best_blocks())
     return found

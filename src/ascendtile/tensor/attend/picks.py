@@ -78,6 +78,6 @@ def _saved_cycles(index: Tensor, mask: Tensor) -> float:
     chip, count = settings.chip(), index.shape[1]
     if isinstance(mask.formula, SearchedScatter):
         searching = typical(mask.size) * costs.searching_each(count, chip)
-        return searching / chip.vector_cores + costs.launching(chip.vector_cores, chip)
+        return searching / chip.vector_units + costs.launching(chip.vector_cores, chip)
     each = min(costs.updating(chip), mask.shape[1] * costs.COMPARING) - costs.sorting_each(count, chip)
-    return float(typical(index.size) * each / chip.vector_cores)
+    return float(typical(index.size) * each / chip.vector_units)

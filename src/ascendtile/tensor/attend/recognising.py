@@ -7,9 +7,10 @@ from functools import reduce
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from ascendtile import ir
+from ascendtile import ir, settings
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32
+from ascendtile.hardware.support import multiplies
 
 from ..expressions import addends, narrowest_float, tensor_of, term_at
 from ..formulas import Reduce, Tensor, written_at
@@ -130,6 +131,9 @@ class _Recogniser:
         narrow = {it.dtype for it in self.products}
         # A product that has lost a scale might overflow where the formulas' own does not.
         is_narrow = len(narrow) == 1 and abs(operands.scale) >= 1
+        dtype = narrow.pop() if is_narrow else F32
+        if not all(multiplies(settings.chip().arch, it) for it in (dtype, parts.weight_dtype)):
+            raise Mismatch
         computed = {self.result, parts.sums, *self.products, *softmax.reductions}
         last = max(softmax.reductions or self.products, key=lambda it: it.serial)
         attention = Attention(
@@ -143,7 +147,7 @@ class _Recogniser:
             self._readable(score, key),
             tuple(bounds),
             self._readable(softmax.factor, key),
-            narrow.pop() if is_narrow else F32,
+            dtype,
             parts.weight_dtype,
             frozenset({*computed, *self.inliner.inlined, *operands.inliner.inlined}),
             Spans(self.products[0].span, last.span, parts.sums.span),

@@ -65,7 +65,7 @@ class Layout(NamedTuple):
 def layout_of(works: tuple[Work, ...], chip: Chip) -> Layout:
     """Each core shortens the work, and lengthens the launch."""
     costs, layouts = chip.costs, []
-    for vectors in (1, 2) if any(it.vector_steps for it in works) else (0,):
+    for vectors in range(1, chip.vectors_per_block + 1) if any(it.vector_steps for it in works) else (0,):
         for cycles, shares in _sharings([_table(it, chip, vectors) for it in works], chip.cube_cores):
             layout = Layout(cycles, shares, vectors)
             ending = layout.blocks * (1 + vectors) * (costs.retire_ns + costs.cold_retire_ns)
@@ -92,7 +92,7 @@ def pass_cycles(moved: float, chip: Chip) -> float:
         _PASS_SLOWDOWN * moved / costs.ub_load_bytes_per_cycle,
         (costs.retire_ns + costs.cold_retire_ns) * per_ns,
     )
-    cores = min(max(math.sqrt(alone / each), 1), chip.vector_cores)
+    cores = min(max(math.sqrt(alone / each), 1), chip.vector_units)
     fixed = costs.launch_ns + costs.launch_gap_ns + 4 * costs.hbm_latency_ns
     return fixed * per_ns + cores * each + max(alone / cores, moved * per_ns / costs.l2_bytes_per_ns)
 
@@ -152,7 +152,8 @@ def _sides(sizes: Sequence[int], unit: int, most: int) -> list[int]:
 def _blockings(work: Work, chip: Chip) -> Iterator[Blocking]:
     form = work.form
     unit = max(FRACTAL_ROWS, form.dtype.count_in(BLOCK_BYTES))
-    widest = chip.capacity(Memory.BT) // 4 if form.uses_bias_table else _LONGEST_SIDE
+    # A chip that has no bias table keeps its biases in UB.
+    widest = (form.uses_bias_table and chip.capacity(Memory.BT) // 4) or _LONGEST_SIDE
     heights, widths = zip(*work.shapes, strict=True)
     for rows in _sides(heights, unit, _LONGEST_SIDE):
         for cols in _sides(widths, unit, widest):

@@ -235,5 +235,7 @@ def warn_of_slow_products(launches: Sequence[Launch]) -> None:
             why, remedy = f"the cube has no {dtype} operands", "widen them from int8 or multiply floats"
             if dtype.is_float or product.dtype(lambda _: False):
                 why, remedy = "its batch is its innermost axis", "put the batch axes first"
+            if dtype.is_float and not (product.can_use(dtype) or product.dtype(lambda _: False)):
+                why, remedy = f"this chip's cube has no {dtype} operands", "multiply float16"
             cause = f"this product runs on the vector cores, as {why}"
             warn(Diagnostic(Kind.SLOW, cause, product.tensor.span, remedy=remedy))

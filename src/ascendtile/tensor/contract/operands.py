@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from ascendtile import ir
+from ascendtile import ir, settings
 from ascendtile.hardware import FRACTAL_ROWS, DType
 from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I32
+from ascendtile.hardware.support import multiplies
 
 from ..expressions import factors_of, formula_at, unwidened, widens
 from ..formulas import Map, Reduce, Tensor
@@ -86,7 +87,7 @@ class Product(NamedTuple):
         summed = self.formula.value.dtype
         if dtype is I8:
             return summed is I32 or at_most(volume(self.formula.reduced), MOST_INT8_TERMS)
-        return summed.is_float
+        return summed.is_float and multiplies(settings.chip().arch, dtype)
 
 
 def product_of(tensor: Tensor, is_stored: IsStored) -> Product | None:
@@ -153,6 +154,8 @@ def gains(product: Product, is_stored: IsStored, needs_dtype: bool = True) -> bo
         return False
     if not product.formula.value.dtype.is_float and product.dtype(is_stored) is not I8:
         return False
+    if product.formula.value.dtype.is_float and not (product.can_use(F32) or _are_halves(product, is_stored)):
+        return False
     if rows > 1:
         return True
     # The cube only streams a matrix past a vector, so the vector cores are as good where they must make it.
@@ -165,6 +168,12 @@ def gains(product: Product, is_stored: IsStored, needs_dtype: bool = True) -> bo
         and is_at_hand
         and (not needs_dtype or product.dtype(is_stored) is matrix[-1].dtype)
     )
+
+
+def _are_halves(product: Product, is_stored: IsStored) -> bool:
+    """Whether float16 holds both factors."""
+    sides = zip((product.left, product.right), product.chains(is_stored), strict=True)
+    return all(widens((chain[-1] if chain else unwidened(it)).dtype, F16) for it, chain in sides)
 
 
 def _slides(load: ir.Load) -> bool:

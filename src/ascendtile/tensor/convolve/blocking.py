@@ -153,7 +153,7 @@ def fastest(conv: Convolution, blocking: Blocking, store: Store, chip: Chip) -> 
         conv.weights.stride(conv.filter) * dtype.bytes,
     )
     drain, finish = _leaving(store, images * band.positions, min(filters, length(conv.filter)), loads)
-    helpers: tuple[int, ...] = (0,) if store.direct else (1, 2)
+    helpers: tuple[int, ...] = (0,) if store.direct else (1, 2)[: chip.vectors_per_block]
     if _is_summed_in_parts(conv):
         parts = math.prod(parts_of(conv, blocking).values())
         drain += loads.handed((parts - 1) * band.positions * filters)

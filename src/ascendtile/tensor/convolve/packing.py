@@ -13,7 +13,7 @@ from ascendtile.hardware import Chip
 from ascendtile.ops import copies, fills
 
 from ..formulas import Tensor
-from ..launches import KernelWriter, Scheduled
+from ..launches import KernelWriter, Scheduled, blocks_for
 from ..sizes import typical
 from .boxes import TRANSPOSED, Box, Side, assign, new_tile, places, with_shape
 from .kinds import Packing
@@ -38,7 +38,7 @@ class PackingKernels:
         cores = _cores(self.writes, chip)
         share = sum(typical(it.size) for it in self.writes) // (cores * _TILES_IN_FLIGHT)
         for room in _TILE_BYTES:
-            writer, first = KernelWriter(self.reads, self.writes, cores // 2), 0
+            writer, first = KernelWriter(self.reads, self.writes, blocks_for(cores)), 0
             for tensor in self.writes:
                 most = min(room // tensor.dtype.bytes, max(share, _FEWEST_ELEMENTS))
                 first += _Packer(tensor, most).write(writer, cores, first % cores)
@@ -56,7 +56,7 @@ def _cores(tensors: Sequence[Tensor], chip: Chip) -> int:
         for it, size in sizes.items()
     )
     starting = (costs.retire_ns + costs.cold_retire_ns) * chip.megahertz / 1000
-    return min(math.ceil(math.sqrt(alone / starting) / 2) * 2, chip.vector_cores)
+    return min(math.ceil(math.sqrt(alone / starting) / 2) * 2, chip.vector_units)
 
 
 class _Packer:
@@ -108,7 +108,7 @@ class _Packer:
     def write(self, writer: KernelWriter, cores: int, first: int) -> int:
         """Returns the typical number of tiles."""
         b, counts = writer.b, [self.images, *(-(-it.size // it.extent) for it in self.sides)]
-        b.span, core = self.tensor.span, b.let("core", (writer.cid * 2 + writer.vid + cores - first) % cores)
+        b.span, core = self.tensor.span, b.let("core", (writer.core + cores - first) % cores)
         with b.loop(ir.ceil_div(math.prod(counts) - core, cores), "tile") as turn:
             image, *numbers = places(b, b.let("tile", turn * cores + core), counts)
             starts = {

@@ -8,9 +8,10 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from ascendtile import ir
+from ascendtile import ir, settings
 from ascendtile.hardware import Chip, DType
 from ascendtile.hardware.dtypes import BF16, F16, F32, I8
+from ascendtile.hardware.support import multiplies
 
 from ..formulas import Map, Reduce, Tensor, compute, defined, reduce
 from ..launches import IsStored
@@ -189,6 +190,8 @@ class _Factors:
         dtype = min(dtypes, key=str) if len(dtypes) == 1 else F32 if left.dtype is F32 else None
         reduced = {it for it in found.formula.reduced if length_of(it) != 1}
         if dtype is None or dtype not in (F16, BF16, F32, I8) or not all(reduced <= it.axes for it in views):
+            return None
+        if not multiplies(settings.chip().arch, dtype):
             return None
         for image, other in (views, views[::-1]):
             is_swept = all(set(it) <= image.axes and it.position not in other.axes for it in found.windows)

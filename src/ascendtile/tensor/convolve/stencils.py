@@ -12,7 +12,7 @@ from ascendtile.hardware.units import LANES
 from ascendtile.ops import elementwise, fills
 
 from ..copy_costs import Runs, cycles_of
-from ..launches import KernelWriter, Scheduled, busy_cores, share_of
+from ..launches import KernelWriter, Scheduled, blocks_for, busy_cores, share_of
 from ..nests import Term
 from ..sizes import length_of, typical, volume
 from .boxes import TRANSPOSED, Box, Side, assign, load, new_tile, places, transposed, with_shape
@@ -40,7 +40,7 @@ class StencilKernels(Ended):
                 (it.fastest(chip) for it in plans if it.bytes <= room), key=lambda it: it.cycles
             )[1:]
             writer = KernelWriter(
-                self.reads, self.writes, ir.ceil_div(busy_cores(math.prod(plan.counts), cores), 2)
+                self.reads, self.writes, blocks_for(busy_cores(math.prod(plan.counts), cores))
             )
             writer.b.span = self.tensor.span
             plan.write(writer, cores)
@@ -139,7 +139,7 @@ class _Plan:
             ends = max(loading, hbm * cores) + vector + storing
             return _Timed(cores * starting + (-(-tiles // cores) - 1) * each + ends, cores, self)
 
-        most = chip.vector_cores
+        most = chip.vector_units
         choices = [most] if any(map(is_batch, self.stencil.outer)) else range(most, 0, -4)
         return min(map(timed, choices), key=lambda it: it.cycles)
 
@@ -175,7 +175,7 @@ class _Plan:
     def write(self, writer: KernelWriter, cores: int) -> None:
         """Each core takes a run of tiles, so that it touches few pages."""
         b, stencil, tiles = writer.b, self.stencil, math.prod(self.counts)
-        first, count = share_of(tiles, cores, b.let("core", writer.cid * 2 + writer.vid))
+        first, count = share_of(tiles, cores, b.let("core", writer.core))
         first = b.let("first", first)
         steady = {var: it.stage(b, writer.params[it.view.tensor], {}) for var, it in self.steady.items()}
         with b.loop(count, "tile") as step:

@@ -140,7 +140,7 @@ class Team(NamedTuple):
         """Yields this core's first task and how many it has, on the cores that have any."""
         b, total = self.writer.b, self.writer.b.let("tasks", total)
         each, extra, busy = total // self.size, total % self.size, ir.minimum(total, self.size)
-        rank = b.let("rank", self.writer.cid * 2 + self.writer.vid - self.first)
+        rank = b.let("rank", self.writer.core - self.first)
         with b.when(ir.both(rank >= 0, rank < busy)):
             rank = b.let("rank", ir.clamped(rank, 0, busy - 1))
             first = b.let("first", rank * each + ir.minimum(rank, extra))

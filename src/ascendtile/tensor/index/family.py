@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ascendtile import ir, settings
+from ascendtile import settings
 from ascendtile.hardware import Chip, Memory
 
 from ..formulas import Tensor
 from ..fusing import MustStore
-from ..launches import IsStored, KernelWriter, Launch, Scheduled
+from ..launches import IsStored, KernelWriter, Launch, Scheduled, blocks_for
 from ..nests import Nest
 from ..rows import RowKernels, gains_from_sharing, placements
 from .compact_parts import Compacting
@@ -56,10 +56,11 @@ class _Kernels:
         """Each part has cores of its own, if there are enough."""
         teams = [it.cores(chip) for it in self.parts]
         for share, rest in zip(SHARES_OF_UB, placements(self.nests, chip), strict=False):
-            blocks = ir.ceil_div(min(rest.cores + sum(teams), chip.vector_cores), 2)
-            writer, end = KernelWriter(self.reads, self.writes, blocks), 2 * blocks
+            blocks = blocks_for(min(rest.cores + sum(teams), chip.vector_units))
+            writer = KernelWriter(self.reads, self.writes, blocks)
+            end = cores = writer.vectors * blocks
             for part, size in zip(self.parts, teams, strict=True):
-                end = end if end >= size else 2 * blocks
+                end = end if end >= size else cores
                 writer.b.span = part.result.span or writer.span
                 part.write(
                     Team(writer, end - size, size),

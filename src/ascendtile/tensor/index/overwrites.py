@@ -89,7 +89,7 @@ class _Update:
             run *= self.shape[at] if same(self.strides[at], run) else 1
         costs, each = (
             chip.costs,
-            item * chip.vector_cores * chip.megahertz / 1000 / chip.costs.hbm_bytes_per_ns,
+            item * chip.vector_units * chip.megahertz / 1000 / chip.costs.hbm_bytes_per_ns,
         )
         runs, whole = (
             typical(math.prod(self.shape)) / max(typical(run), 1),

@@ -78,7 +78,7 @@ class Part:
         nests = [it.nest for it in (*self.operands, *self.epilogues)]
         moved = sum(nest.bytes_of(it) for nest in nests for it in nest.accesses())
         cycles = self.work(chip) + 2 * moved / chip.costs.ub_load_bytes_per_cycle
-        return max(1, min(round(math.sqrt(cycles / costs.starting(chip))), chip.vector_cores))
+        return max(1, min(round(math.sqrt(cycles / costs.starting(chip))), chip.vector_units))
 
     def roomiest_shapes(self, chip: Chip) -> Shapes:
         return self.shapes(self.cores(chip), SHARES_OF_UB[0] * chip.capacity(Memory.UB))

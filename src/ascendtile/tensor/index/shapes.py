@@ -17,7 +17,7 @@ from ..sizes import normalised
 
 
 def cores() -> int:
-    return settings.chip().vector_cores
+    return settings.chip().vector_units
 
 
 def bits_of(value: float) -> int:

@@ -42,6 +42,6 @@ def fixpipe_cycles(chip: Chip, m: int, n: int) -> float:
 
 def stream_cycles(chip: Chip, blocks: int, steps: int, rows: int, row_bytes: int) -> float:
     """The cycles for the vector cores to read `steps` tiles in each of `blocks` blocks."""
-    copy = copy_cycles(chip, rows, row_bytes, min(blocks, chip.vector_cores))
+    copy = copy_cycles(chip, rows, row_bytes, min(blocks, chip.vector_units))
     step = max(copy, rows * row_bytes / chip.costs.ub_load_bytes_per_cycle) + latency_cycles(chip)
-    return ceil_div(blocks, chip.vector_cores) * steps * step
+    return ceil_div(blocks, chip.vector_units) * steps * step

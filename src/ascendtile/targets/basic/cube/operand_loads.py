@@ -20,7 +20,7 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
     src = src.part(0, rows, 0, cols)
     # L0B's fractals are transposed, so in L0B a transposed source loads with no change.
     is_flipped = transpose != (dst.buffer.memory is Memory.L0B)
-    if _prefers_im2col(dst, src, is_flipped):
+    if b.chip.arch.loads_matrices_as_images and _prefers_im2col(dst, src, is_flipped):
         _load_im2col(b, dst, src, is_flipped)
     elif not is_flipped:
         _load_fractals(b, dst, src, flip=False)

@@ -143,8 +143,8 @@ def _print_heading(b: Emitter, desc: Any, name: str, start: Any, block: Any) -> 
     text = f"{PurePath(b.span.file).name}:{b.span.line}: {label}{name}".replace("%", "%%")
     numbers = [] if start == 0 else [start]
     text += " from element %d" * len(numbers)
-    if b.core is Core.CUBE:
-        text += ", on the cube core of block %d\n"
+    if b.core is not Core.VECTOR:
+        text += f", on the {b.core} core of block %d\n"
     else:
         text += ", on vector core %d of block %d\n"
         numbers.append(Constant("int32_t(AscendC::GetSubBlockIdx())"))

@@ -31,6 +31,7 @@ from ascendtile.passes.emitter import Emitter
 
 from ..instructions import struct
 from ..planes import Plane, plane_of, planes
+from . import whole_blocks
 from .repeats import band_rows, copied, fill_view, move
 from .views import View, matrix, scratch_like
 
@@ -160,6 +161,9 @@ def _load_rows(b: Emitter, dst: View, plane: Plane, row: Any, col: Any, pad_valu
         padded = dst.part(first, rows, 0, round_up(dst.cols, dst.per_block))
         source = plane.ref(Mode.READ, row + first)
         source = replace(source, offset=simplify(source.offset + col))
+        if b.chip.arch.copies_only_blocks:
+            whole_blocks.load(b, dst.part(first, rows), source, plane.pitch, pad_value)
+            continue
         name, params = _transfer(dst.part(first, rows), plane, loads=True)
         if name == "DataCopyPad":
             slack = simplify(padded.cols - dst.cols)
@@ -183,12 +187,20 @@ def _store_rows(b: Emitter, plane: Plane, row: Any, src: View, mode: Mode) -> No
                 place = replace(
                     target, offset=simplify(target.offset + skipped), size=simplify(target.size - skipped)
                 )
-                b.instr(Pipe.MTE3, name, place, mine.part(first, rows).ref(), *params)
+                if b.chip.arch.copies_only_blocks:
+                    whole_blocks.store(b, place, apart.pitch, mine.part(first, rows))
+                else:
+                    b.instr(Pipe.MTE3, name, place, mine.part(first, rows).ref(), *params)
 
 
 def _turns(b: Emitter, rows: View, plane: Plane) -> int:
     """A run that is stored in the line of the one before must wait for it, so near rows go in turns."""
-    if not isinstance(plane.pitch, int) or plane.pitch < 1 or not b.auto_sync:
+    if (
+        not isinstance(plane.pitch, int)
+        or plane.pitch < 1
+        or not b.auto_sync
+        or b.chip.arch.copies_only_blocks
+    ):
         return 1
     pitch, length = plane.pitch * rows.dtype.bytes, rows.max_cols * rows.dtype.bytes
     grain = gcd(known_factor(start_of(plane.region)) * rows.dtype.bytes, pitch, LINE_BYTES)
@@ -212,13 +224,13 @@ def _bursts(b: Emitter, view: View, plane: Plane) -> Iterator[tuple[Any, Any]]:
 def _transfer(local: View, plane: Plane, loads: bool) -> tuple[str, list[Any]]:
     """The plainest call that moves these rows, and its parameters."""
     size, per_block = local.dtype.bytes, local.per_block
-    whole_blocks = is_multiple(local.cols, per_block)
-    if local.rows == 1 and whole_blocks:
+    is_whole = is_multiple(local.cols, per_block)
+    if local.rows == 1 and is_whole:
         return "DataCopy", [local.cols]
     gm_gap = 0 if local.rows == 1 else simplify((plane.pitch - local.cols) * size)
     local_gap = 0 if local.rows == 1 else simplify((local.pitch - local.cols) // per_block)
     in_blocks = (
-        whole_blocks and is_multiple(gm_gap, BLOCK_BYTES) and proves(gm_gap <= _MAX_GAP_BLOCKS * BLOCK_BYTES)
+        is_whole and is_multiple(gm_gap, BLOCK_BYTES) and proves(gm_gap <= _MAX_GAP_BLOCKS * BLOCK_BYTES)
     )
     gm_gap = simplify(gm_gap // BLOCK_BYTES) if in_blocks else gm_gap
     gaps = dict(

@@ -13,6 +13,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES, Pipe
 from ascendtile.hardware.dtypes import F16, U8, U16, U32, U64
+from ascendtile.hardware.support import supports
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT
 from ascendtile.ops.dtypes import words_of
 from ascendtile.ops.permutations import PATTERNS
@@ -135,7 +136,7 @@ def _by_gathering_blocks(b: Emitter, nest: Nest) -> bool:
     if calls < _MANY_CALLS or nest.most // calls > repeat or not all(axis.is_static for axis in nest.axes):
         return False
     is_blocks = inner.src == 1 and keeps_lanes(nest) and nest.is_whole(nest.dst_start, inner.extent)
-    if not (is_blocks and nest.is_dense and nest.most % repeat == 0):
+    if not (is_blocks and nest.is_dense and nest.most % repeat == 0 and supports(b.chip.arch, "Gatherb")):
         return False
     with banded(b, nest, lambda part: part.most <= MAX_OFFSETS * nest.per_block) as part:
         if isinstance(part.size, int) and part.size % repeat == 0:

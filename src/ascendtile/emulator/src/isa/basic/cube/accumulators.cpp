@@ -117,7 +117,8 @@ void AddResult(Call& call, const Operand& dst, uint32_t rows, const DataCopyPara
   const bool fillsHalves = row < kBlockBytes && storeMode < 2;
   if (dst.address % kBlockBytes) call.Writes(dst, {1});  // Raises `misaligned`.
   call.Add(Mode::kWrite, Advance(dst, fillsHalves * storeMode * row),
-           InUb(dst.dtype, fillsHalves ? kBlockBytes : row, rows, params.blockCount, params.dstStride), row);
+           InUb(dst.dtype, fillsHalves ? kBlockBytes : row, rows, params.blockCount, params.dstStride),
+           std::min<uint32_t>(row, kBlockBytes));
 }
 
 void IssueTransfer(Call& call, const Transfer& transfer) {
