@@ -27,6 +27,7 @@ SECTIONS = {
     "ascendtile/vector/": "The vector unit",
     "ascendtile/cube/": "The cube core",
     "ascendtile/registers/": "Vector functions of the Ascend 950",
+    "ascendtile/simt/": "SIMT functions of the Ascend 950",
     "ascendtile/library/": "High-level calls",
     "ascendtile/internals/": "Names that Huawei's operators use",
     "op_kernel/": "Names that Huawei's operators use",

@@ -19,14 +19,14 @@ LAYERS = (
     ("ascendtile/framework",),
     ("values/",),
     ("ascendtile/vector", "ascendtile/cube"),
-    ("ascendtile/registers",),
+    ("ascendtile/registers", "ascendtile/simt"),
     ("instructions/",),
     ("ascendtile/tiling",),
     # An architecture: its opcodes and registers, the calls that both kinds of core share, and then its units.
     ("isa/basic/opcodes.h", "isa/basic/registers."),
     ("isa/basic/framework/",),
     ("isa/basic/vector/", "isa/basic/cube/"),
-    ("isa/dav3510/registers/",),
+    ("isa/dav3510/registers/", "isa/dav3510/simt/"),
     ("ascendtile/library",),
     ("library/",),
     # The headers under CANN's own names, and CANN's host side.

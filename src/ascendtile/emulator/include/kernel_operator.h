@@ -14,4 +14,5 @@
 
 #if ASCENDTILE_ARCH == 3510
 #include "ascendtile/registers.h"
+#include "ascendtile/simt.h"
 #endif

@@ -22,6 +22,7 @@ _ALIASES = {
         r"|kernel_(?:operator|struct)_\w+|kernel_\w+_intf"
         r"|kernel_(?:common|event|log|macros|tensor|tpipe|type|base_types|utils))\.h"
     ),
+    "simt_api/asc_simt.h": re.compile(r"simt_api/(?:cpp/\w+|asc_\w+|\w+_(?:functions|types|constants))\.h"),
     "acl/acl.h": re.compile(r"(?:acl/acl_(?:base|rt|base_rt|op|op_compiler)|runtime/(?:rt|rt_ffts|base))\.h"),
     "aclnn/acl_meta.h": re.compile(r"aclnn/aclnn_base\.h"),
     "tikicpulib.h": re.compile(r"(?:cpu_debug_launch|stub_def)\.h"),

@@ -11,6 +11,7 @@ from .scanning import Source
 from .variables import find_gm_variables
 
 DEVICE_KEYWORD = re.compile(r"__(?:global|aicore)__\b")
+SIMT_KEYWORD = re.compile(r"\b__simt_(?:vf|callee)__\b")
 _MORE_INITIALISERS = re.compile(r"\s*[,{]")
 
 
@@ -26,6 +27,8 @@ class DeviceCode:
     """False for CANN's CPU debugger, under which the host's compiler builds device code."""
     gm_variables: Mapping[str, bool]
     """The names of the variables that are placed in GM, and whether each can be written."""
+    thread_lines: frozenset[Span]
+    """The lines of SIMT functions."""
 
     def locate(self, file: str, line: int) -> Span | None:
         """The user's line for a compiler's file and line, or None if the file is not one of the user's."""
@@ -33,10 +36,10 @@ class DeviceCode:
         return Span(known, line) if known else None
 
 
-def device_functions(source: Source) -> Iterator[tuple[int, int]]:
+def device_functions(source: Source, keywords: re.Pattern[str] = DEVICE_KEYWORD) -> Iterator[tuple[int, int]]:
     """The offsets of each device function's definition, from its keyword to the end of its body."""
     done = 0
-    for keyword in DEVICE_KEYWORD.finditer(source.code):
+    for keyword in keywords.finditer(source.code):
         if keyword.start() < done:
             continue
         end = keyword.end()
@@ -63,4 +66,6 @@ def find_device_code(sources: Sequence[Source], files: Iterable[str]) -> DeviceC
     code = " ".join(" ".join(source.code.split()) for source in sources)
     paths = {os.path.normpath(file): file for file in files}
     variables = dict(item for source in sources for item in find_gm_variables(source).items())
-    return DeviceCode(lines, paths, code, not is_for_cpu_debugger(sources[0]), variables)
+    threads = (it.lines(*body) for it in sources for body in device_functions(it, SIMT_KEYWORD))
+    thread_lines = frozenset(span for function in threads for span, _ in function)
+    return DeviceCode(lines, paths, code, not is_for_cpu_debugger(sources[0]), variables, thread_lines)

@@ -33,7 +33,7 @@ _LINE = re.compile(
 _ACCESS = re.compile(r"__tsan_(?:unaligned_)?(read|write)(?:(\d+)|_range)")
 _LIBRARY = {"memcpy": "ascendtile_move", "memmove": "ascendtile_move", "memset": "ascendtile_fill"}
 # Of the emulator's headers, only these can be handed a reference into GM or UB.
-_TAKE_REFERENCES = ("framework/scalars.h", "framework/traits.h")
+_TAKE_REFERENCES = ("framework/scalars.h", "framework/traits.h", "simt/types.h", "simt/functions.h")
 
 
 @dataclass(frozen=True, slots=True)

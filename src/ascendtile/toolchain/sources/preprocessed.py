@@ -16,6 +16,7 @@ from .kernels import GlobalFunction, find_kernels, mark_kernels
 from .launches import mark_launches
 from .leaked_constants import supply_leaked_constants
 from .scanning import Marker, Source, blank, line_markers, mask
+from .simt import rewrite_simt
 from .variables import list_core_locals, settle_gm_keywords
 
 KERNEL_MARK = "__attribute__((/*kernel*/))"
@@ -105,6 +106,7 @@ def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | 
         source.insert(keyword.start(), KERNEL_MARK)
     _qualify_printf(source)
     _open_vector_functions(source)
+    rewrite_simt(source)
     _mark_ub_pointers(source)
     _call_memory_builtins(source)
     forward_call_values(source)

@@ -109,7 +109,11 @@ def check_scalar_code(
 
 
 def _count_broken(operations: Iterable[Operation], device: DeviceCode) -> Counter[tuple[Span, _Rule]]:
-    return Counter((it.span, rule) for it in operations if (rule := _broken_rule(it, device)))
+    """A thread lacks only `double`."""
+    broken = ((it.span, rule) for it in operations if (rule := _broken_rule(it, device)))
+    return Counter(
+        (span, rule) for span, rule in broken if rule is _DOUBLE or span not in device.thread_lines
+    )
 
 
 def _broken_rule(operation: Operation, device: DeviceCode) -> _Rule | None:

@@ -13,7 +13,7 @@ _MATMUL = re.compile(
 
 _REGISTERS = re.compile(
     r"(?:AscendC::)?(?:Reg|MicroAPI|RegTensor|MaskReg|GetVecLen|VF_CALL|asc_vf_call"
-    r"|__simd_(?:vf|callee)__|__VEC_SCOPE__|__local_mem__)"
+    r"|Simt|LAUNCH_BOUND|__sim[dt]_(?:vf|callee)__|__VEC_SCOPE__|__local_mem__)"
 )
 
 
@@ -40,10 +40,11 @@ _PARTS = (
         "leave the `op_api` folder out, and call the operator with `load_operator`",
     ),
     _Part(
-        "the SIMT programming of dav-3510",
-        r"(?:Simt|simt_api|threadIdx)\b|__simt_|(?:op_common/)?atvoss/",
-        "use the calls on LocalTensor that dav-2201 has",
+        "pure SIMT programs, whose kernels have threads, or their cooperative groups",
+        r"(?:threadIdx|blockIdx|blockDim|gridDim|__shared__|(?:simt_api/)?cooperative_groups)\b",
+        "start a __simt_vf__ function from an Ascend C kernel for dav-3510, with asc_vf_call",
     ),
+    _Part("the templates of ATVOSS", r"(?:op_common/)?atvoss/"),
     _Part(
         "CANN's prebuilt operators and models",
         r"aclnn(?!_)|acl(?:op|mdl)[A-Z]|acl/acl_mdl",

@@ -180,8 +180,8 @@ GmSignals::ReadKind BlockChecker::ApplyMaybeStale(const ExecutionStep& step) {
   GmSignals::ReadKind readKind = GmSignals::ReadKind::kPlain;
   if (source.operand.space == Space::kGm &&
       shared_.hasSignals[source.region].load(std::memory_order_relaxed) && !instruction.isRaw &&
-      !(instruction.traits & kLeavesMemory) && IsOneRun(source.pattern) &&
-      polls.IsFirstRead(instruction, source)) {
+      instruction.part != FunctionPart::kThreads && !(instruction.traits & kLeavesMemory) &&
+      IsOneRun(source.pattern) && polls.IsFirstRead(instruction, source)) {
     const uint64_t begin = source.operand.address;
     oldBytes_.assign(source.host, source.host + source.pattern.run);
     readKind = shared_.signals.ReadStale(step, ordering_, polls.stores(), begin, begin + oldBytes_.size(),

@@ -214,6 +214,8 @@ bool GmAccess::Precedes(const GmAccess& later) const {
     const Clock* known = later.log->GridClockOf(*later.entry).Find(block);
     return known && known->at[form->agent] >= entry->epoch;
   }
+  // Only SIMT functions reach GM from the vector pipe, and it runs them in order.
+  if (form->pipe == PIPE_V && form->agent == later.form->agent) return entry->serial < later.entry->serial;
   const bool otherPipe = core() == later.core() && form->agent != later.form->agent;
   const int lane = otherPipe ? LaneOf(form->agent, form->pipe, Writes(form->mode)) : form->agent;
   return later.log->ClockOf(*later.entry).at[lane] >= entry->epoch;

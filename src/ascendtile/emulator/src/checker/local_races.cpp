@@ -52,7 +52,7 @@ void LocalRaces::Compare(const ExecutionStep& step) {
     for (; histories; histories &= histories - 1) Compare(step, index, __builtin_ctz(histories));
   }
   // A vector function has run already, so what it overwrote is unknown.
-  if (instruction.part != FunctionPart::kNone) return;
+  if (instruction.part == FunctionPart::kLine || instruction.part == FunctionPart::kEnd) return;
   for (Conflict& conflict : conflicts_) {
     const Access& access = instruction.accesses[conflict.access];
     const bool repeatsWrite = access.mode == Mode::kWrite && conflict.earlier.mode == Mode::kWrite &&

@@ -121,7 +121,8 @@ void Unwritten::Propagate(const ExecutionStep& step) {
     });
   }
   const Origin origin = OriginOf(step);
-  if (instruction.pipe == PIPE_S) {
+  // Neither scalar code nor a thread's is followed any further.
+  if (instruction.pipe == PIPE_S || instruction.part == FunctionPart::kThreads) {
     if (instruction.accessCount)
       return AddFinding(step, instruction.accesses[0], step.spans[0].front(), origin);
     return findings_.Add("unwritten", instruction.site, origin.reader.site, step.core.identity().block, [&] {

@@ -182,6 +182,7 @@ class Core {
   RunningFunction* function = nullptr;  // Set while a vector function runs.
   // What runs this core's functions on registers. The first of those makes it.
   std::unique_ptr<RunningFunction> registerUnit;
+  std::unique_ptr<RunningFunction> threadUnit;  // The same, for SIMT functions.
 
  private:
   struct Queued {

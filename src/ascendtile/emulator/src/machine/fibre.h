@@ -14,6 +14,10 @@ namespace ascendtile {
 
 class Fibre {
  public:
+  Fibre() = default;
+  // One of the many that the threads of a SIMT function need.
+  explicit Fibre(size_t stackBytes) : stack_(stackBytes, false) {}
+
   // Makes the next `Resume` start `entry` afresh. It must end with a `Suspend`, never by returning.
   void Reset(void (*entry)());
   void Resume();

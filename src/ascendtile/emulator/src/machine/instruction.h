@@ -150,7 +150,8 @@ constexpr int kPipeRegisters = 4;
 
 // A vector function issues its records when it has run. Each `kLine` sums up the calls of one line, and its
 // accesses only bound theirs. The `kEnd` record holds the function's `Dataflow`, which has the exact bytes.
-enum class FunctionPart : uint8_t { kNone, kLine, kEnd };
+// Each `kThreads` has exact bytes that one line of a SIMT function has touched.
+enum class FunctionPart : uint8_t { kNone, kLine, kEnd, kThreads };
 
 // What decides how fast a Load3D reads its image.
 struct Im2colGeometry {

@@ -11,10 +11,11 @@
 
 namespace ascendtile {
 
-// It has a guard page at each end.
+// It has a guard page at each end, unless there are to be more of them than the host has mappings for.
 class Pages {
  public:
-  explicit Pages(size_t bytes) : guard_(sysconf(_SC_PAGESIZE)), size_(RoundUp(bytes, guard_)) {
+  explicit Pages(size_t bytes, bool isGuarded = true)
+      : guard_(isGuarded * sysconf(_SC_PAGESIZE)), size_(RoundUp(bytes, sysconf(_SC_PAGESIZE))) {
     base_ = mmap(nullptr, size_ + 2 * guard_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (base_ == MAP_FAILED || mprotect(data(), size_, PROT_READ | PROT_WRITE)) throw std::bad_alloc();
   }

@@ -25,6 +25,12 @@
 #define __fbuf__
 #if ASCENDTILE_ARCH == 3510
 #define __simd_vf__
+#define __simt_vf__
+#define __simt_callee__
+#define __callee__ __aicore__
+#define __launch_bounds__(...)
+#define LAUNCH_BOUND(...) __launch_bounds__(__VA_ARGS__)
+#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __simd_callee__ __aicore__
 #define __local_mem__ __ubuf__
 #endif

@@ -23,6 +23,11 @@
 #if ASCENDTILE_ARCH == 3510
 #undef __simd_vf__
 #define __simd_vf__ __aicore__ __simd_vf__
+#undef __simt_vf__
+#undef __simt_callee__
+#undef __launch_bounds__
+#define __simt_vf__ __aicore__ __simt_vf__
+#define __simt_callee__ __aicore__ __simt_callee__
 #endif
 #define __vector__ __vector__
 #define __cube__ __cube__

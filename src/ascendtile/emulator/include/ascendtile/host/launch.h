@@ -80,6 +80,9 @@ struct KernelCall {
   uint32_t releasedUbBytes = ASCENDTILE_RELEASED_KIB * 1024;
 };
 
+// Tells the running core of the size of UB in `<<<...>>>`.
+ASCENDTILE_API void SetDynamicUb(uint64_t bytes);
+
 // Returns when every block is done.
 ASCENDTILE_API void StartKernel(const KernelCall& call);
 

@@ -91,14 +91,21 @@ const void* AddressIn(T* pointer) {
   return (const void*)pointer;
 }
 
+inline uint64_t SizeIn(const void*) { return 0; }
+template <typename Integer, typename = decltype(Integer() % 2)>
+uint64_t SizeIn(Integer bytes) {
+  return bytes;
+}
+
 template <typename Kernel>
 class Launcher {
  public:
   explicit Launcher(Kernel kernel, ASCENDTILE_SITE) : kernel_(kernel), site_(site) {}
 
-  // The second parameter is a size of UB or a pointer, by CANN's version; dav-2201 needs neither.
+  // The second parameter is a size of UB or a pointer, by CANN's version. Only the 950 needs the size.
   template <typename Config = int>
-  Launcher& On(int64_t blocks, Config = {}, void* stream = nullptr) {
+  Launcher& On(int64_t blocks, Config config = {}, void* stream = nullptr) {
+    dynamicUb_ = SizeIn(config);
     blocks_ = blocks;
     stream_ = stream;
     return *this;
@@ -107,7 +114,10 @@ class Launcher {
   // The arguments are evaluated once, on the host; each core gets its own copy.
   template <typename... Args>
   void operator()(Args... args) const {
-    auto body = [&] { kernel_(args...); };
+    auto body = [&] {
+      if (ASCENDTILE_ARCH == 3510) SetDynamicUb(dynamicUb_);
+      kernel_(args...);
+    };
     const void* const pointers[] = {AddressIn(args)..., nullptr};
     using Body = decltype(body);
     StartKernel({CallBody<Body>,
@@ -126,6 +136,7 @@ class Launcher {
   Kernel kernel_;
   Site site_;
   int64_t blocks_ = 0;
+  uint64_t dynamicUb_ = 0;
   void* stream_ = nullptr;
 };
 

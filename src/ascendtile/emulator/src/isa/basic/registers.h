@@ -77,6 +77,7 @@ struct FrameworkRegisters {
   AscendC::TPipe* pipe = nullptr;
   uint16_t takenEventIds[kPipeCount][kPipeCount] = {};
   MutexRegisters mutexes;
+  uint32_t staticUbBytes = 0, dynamicUbBytes = 0;  // Of `__ubuf__` arrays, and from the launch.
   uint8_t* systemWorkspace = nullptr;
   MatmulRegisters matmul;
 };

@@ -173,7 +173,8 @@ AscendC::TBuffAddr SpareUb(AscendC::TPosition position, const char* name, Site s
   if (SpaceOnThisChip(position) != Space::kUb) call.Refuse("has memory to give only in UB");
   if (!RunningPipe()) call.Refuse("takes its scratch memory from the TPipe, and the kernel has none");
   const uint32_t begin = RunningPipe()->GetArena().next[int(Space::kUb)];
-  const uint32_t end = call.core.Capacity(Space::kUb) - MessageBytes(call.core);
+  const uint32_t end =
+      call.core.Capacity(Space::kUb) - RegistersOf(call.core).staticUbBytes - MessageBytes(call.core);
   if (begin >= end)
     call.Fail(ErrorKind::kOverflow, "needs scratch memory, but the TPipe has handed out all of UB");
   return {end - begin, begin, nullptr, uint8_t(position)};
