@@ -79,7 +79,7 @@ THREADS(Maths) {
                            __bfloat162float(__float2bfloat16_ru(1 + v / 1024)),
                            float(__float2uint_rd(-v) + threadIdx.x + 3u),
                            float(Simt::UintDiv<uint32_t>(1000, 613566757, 3)),
-                           float(max(2, 3) + __clz(1))};
+                           float(max(2, 3) + clz(1) - 32)};
   for (int at = 0; at < 11; ++at) y[at] = results[at];
   *(__gm__ float4*)(y + 12) = make_float4(1, 2, 3, asc_ldcg(x));
 }

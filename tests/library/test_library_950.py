@@ -41,6 +41,7 @@ TRUTHS = RNG.random(N) < 0.5
 SPECIAL = np.float32([np.nan, np.inf, -np.inf, 1, -0.0, 0, -2, 0])
 HUGE = (F * np.float32(10) ** RNG.integers(-5, 36, N)).astype(np.float32)
 MATRIX, SCALES = F[:768].reshape(6, 128), abs(G) + 1
+MEANS = F + (SCALES - F) * np.float32(0.3)
 FP4 = np.clip(MATRIX * SCALES[:24].reshape(6, 4).repeat(32, 1), -6, 6).astype(bfloat16).astype(np.float32)
 FP4 = FP4.astype(float4_e2m1fn).ravel()
 FP4_BYTES = FP4.view(np.uint8)[::2] | FP4.view(np.uint8)[1::2] << 4
@@ -86,6 +87,11 @@ EXACT = {
     "Rint(O<float>(), A<float>(), 1000)": ((F,), np.rint(F)),
     "Fmod<float, false, kExact>(O<float>(), A<float>(), B<float>(), 1000)": ((HUGE, G), np.fmod(HUGE, G)),
     "Power(O<i8>(), A<i8>(), B<i8>(), 999)": ((I8, SMALL), (I8**SMALL)[:999]),
+    """WelfordUpdate(O<float>(), P<float>(), A<float>(), B<float>(), C<float>(), {1, 1000, 1000, 0.3f})""": (
+        (F, G, SCALES),
+        MEANS,
+        G + (SCALES - F) * (SCALES - MEANS),
+    ),
     "Sign(O<i64>(), A<i64>(), 1000)": ((I64,), np.sign(I64)),
     "Arange(O<i64>(), (i64(1) << 60) + 1, -3, 100)": ((), 2**60 + 1 - 3 * np.arange(100)),
     "PhiloxRandom<10>(O<u32>(), {1, 2}, {~0u - 5, 7, 0, 0}, 999)": (

@@ -44,12 +44,22 @@ void UpdateMoments(Moments out, Moments in, const Operand& x, const AscendC::Wel
   Move(out.variance, in.variance, copied);
   for (uint32_t start = 0; start < total; start += chunk) {
     const uint32_t count = std::min(chunk, total - start);
-    const Operand mean = At(out.mean, start);
+    const Operand mean = At(out.mean, start), variance = At(out.variance, start);
     Move(after, At(x, start), count);
     Apply(VectorOp::Sub, before, after, mean, count);
-    Apply(VectorOp::Axpy, mean, before, para.nRec, count);
+    if (!IsOnRegisters()) {
+      Apply(VectorOp::Axpy, mean, before, para.nRec, count);
+      Apply(VectorOp::Sub, after, after, mean, count);
+      Apply(VectorOp::MulAddDst, variance, before, after, count);
+      continue;
+    }
+    // CANN rounds each product on the 950 too, where those two instructions would not.
+    Apply(VectorOp::Muls, after, before, para.nRec, count);
+    Apply(VectorOp::Add, mean, mean, after, count);
+    Move(after, At(x, start), count);
     Apply(VectorOp::Sub, after, after, mean, count);
-    Apply(VectorOp::MulAddDst, At(out.variance, start), before, after, count);
+    Apply(VectorOp::Mul, after, after, before, count);
+    Apply(VectorOp::Add, variance, variance, after, count);
   }
 }
 

@@ -73,6 +73,18 @@ using fp8_e8m0_t = uint8_t;
 
 #define PRELOAD(length) ::AscendC::ICachePreLoad(length)
 
+// BiSheng's own names for the scalar unit's instructions on bits. As templates, they give way to a kernel's.
+#define ASCENDTILE_BIT_BUILTIN(name, call) \
+  template <typename = void>               \
+  inline int64_t name(uint64_t value) {    \
+    return AscendC::call(value);           \
+  }
+ASCENDTILE_BIT_BUILTIN(clz, CountLeadingZero)
+ASCENDTILE_BIT_BUILTIN(bcnt0, GetBitCount<0>)
+ASCENDTILE_BIT_BUILTIN(bcnt1, GetBitCount<1>)
+ASCENDTILE_BIT_BUILTIN(sff0, GetSFFValue<0>)
+ASCENDTILE_BIT_BUILTIN(sff1, GetSFFValue<1>)
+
 // CANN generates this along with a kernel's tiling macros.
 inline void copy_data_align64(uint8_t* to, const uint8_t* from, uint64_t bytes) {
   __builtin_memcpy(to, from, bytes);
