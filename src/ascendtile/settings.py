@@ -130,6 +130,11 @@ def deterministic() -> bool:
     return bool(torch and torch.are_deterministic_algorithms_enabled())
 
 
+def opbase_dir() -> Path | None:
+    chosen = os.environ.get("ASCENDTILE_OPBASE")
+    return Path(chosen).expanduser().absolute() if chosen else None
+
+
 def cache_limit() -> int:
     """The cache's size limit, in bytes."""
     return Number("ASCENDTILE_CACHE_LIMIT", 1, 1 << 30, DEFAULT_CACHE_MIB).read() << 20

@@ -168,3 +168,12 @@ def test_another_chip_refuses_the_names(tmp_path):
     with pytest.raises(Error, match="Ascend 950") as raised:
         ascendtile.compile_ascendc(path, "kernel")
     assert raised.value.span.line == 2
+
+
+def test_a_profile_counts_the_same_calls_without_arithmetic(kernel):
+    reports = []
+    for fast in (False, True):
+        with ascendtile.profiling(fast=fast) as profiles:
+            kernel(np.ones(144, np.float32), list(CASES).index("in place"), blocks=1)
+        reports.append([(line.name, line.size) for line in profiles[0].instructions])
+    assert reports[0] == reports[1] and any(name == "Reg::Neg" for name, _ in reports[0])

@@ -12,7 +12,7 @@ from ascendtile.diagnostics.wording import did_you_mean
 from ascendtile.opdef.info import Presence
 from ascendtile.opdef.info.vocabulary import usual_spelling
 
-from . import codes
+from . import codes, packing
 from .definitions import Definition, Parameter
 from .nodes import PLAIN, HostTensor, with_source
 
@@ -86,15 +86,16 @@ def describe(parameter: Parameter, value: Any) -> HostTensor:
 
 
 def _layout(parameter: Parameter, value: Any, view: arrays.Array) -> HostTensor:
+    dtype = codes.cann_name(view.dtype)
     if not isinstance(value, Stored):
-        return HostTensor(view.dtype, "", view.shape, "", view.shape)
+        return HostTensor(dtype, "", view.shape, "", view.shape)
     for name in filter(None, (value.format, value.origin_format)):
         if name not in codes.FORMATS:
             remedy = did_you_mean(usual_spelling(str(name)), codes.FORMATS, "{}", cutoff=0)
             raise Error(Kind.ARGUMENT, f"{parameter.name} has the unknown format {name!r}", remedy=remedy)
     shape = view.shape if value.origin_shape is None else tuple(map(int, value.origin_shape))
     origin = value.origin_format or (value.format if value.format in PLAIN else "")
-    return HostTensor(view.dtype, value.format, view.shape, origin, shape)
+    return HostTensor(dtype, value.format, view.shape, origin, shape)
 
 
 def as_bytes(array: Any) -> np.ndarray:
@@ -107,12 +108,12 @@ def as_bytes(array: Any) -> np.ndarray:
 
 
 def allocate(name: str, shape: Sequence[int], dtype: str, like: Any = None) -> Any:
-    """Zeros: a torch tensor if `like` is one, and otherwise a NumPy array. Only NumPy computes on int4."""
+    """Zeros: a torch tensor if `like` is one, and otherwise a NumPy array. Only NumPy has 4-bit types."""
     try:
-        if not arrays.is_torch_tensor(like) or dtype == "int4":
+        if not arrays.is_torch_tensor(like) or dtype in packing.DTYPES:
             return np.zeros(shape, codes.host_dtype(dtype))
         import torch
 
-        return torch.zeros(tuple(shape), dtype=getattr(torch, dtype), device=like.device)
+        return torch.zeros(tuple(shape), dtype=getattr(torch, codes.host_name(dtype)), device=like.device)
     except (MemoryError, ValueError, RuntimeError):
         raise Error(Kind.SHAPE, f"cannot allocate {name}, of shape {list(shape)}") from None

@@ -36,6 +36,8 @@ _CPP_TYPES = {dtype.name: dtype.cpp for dtype in ALL} | {
     "complex32": "complex32",
     "complex64": "complex64",
 }
+_HOST_NAMES = {"float8_e8m0": "float8_e8m0fnu", "float4_e2m1": "float4_e2m1fn"}
+_CANN_NAMES = {host: cann for cann, host in _HOST_NAMES.items()}
 
 
 def dtype_at(code: int) -> str:
@@ -56,12 +58,21 @@ def cpp_type(dtype: str) -> str:
     return _CPP_TYPES.get(dtype, "unknown")
 
 
+def host_name(dtype: str) -> str:
+    """The name that ml_dtypes and torch give a dtype."""
+    return _HOST_NAMES.get(dtype, dtype)
+
+
+def cann_name(host: str) -> str:
+    return _CANN_NAMES.get(host, host)
+
+
 def host_dtype(dtype: str) -> np.dtype:
     # Importing it teaches NumPy the names.
     import ml_dtypes  # noqa: F401
 
     try:
-        return np.dtype(dtype)
+        return np.dtype(host_name(dtype))
     except TypeError:
         raise Error(Kind.TYPE, f"NumPy has no dtype for {dtype}") from None
 

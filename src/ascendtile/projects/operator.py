@@ -76,8 +76,8 @@ class ProjectOperator:
         for at, (output, tensors) in enumerate(zip(self.definition.outputs, plan.node.outputs, strict=True)):
             if not outputs[at]:
                 outputs[at] += (calls.allocate(output.name, one.shape, one.dtype, like) for one in tensors)
-                # The checker follows whole bytes, so it cannot say which int4 went unwritten.
-                if not any(map(packing.is_int4, outputs[at])):
+                # The checker follows whole bytes, so it cannot say which half of one went unwritten.
+                if not any(map(packing.is_packed, outputs[at])):
                     fresh.append(at)
         with (
             autograd.writing(self.definition.op_type, arguments, _written(self.definition.outputs, outputs)),

@@ -8,7 +8,6 @@ from pathlib import Path
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import did_you_mean
 from ascendtile.hardware import Chip
-from ascendtile.hardware.names import SOCS
 
 from . import wire
 from .definitions import Definition, configured_socs, read_definition
@@ -34,7 +33,7 @@ class Project(Mapping[str, ProjectOperator]):
         self._chip, self._static, self.root = chip, static, self._sources.root
         self._host_for = cache(self._build_host)
         self._hosts: dict[tuple[Path, ...], Host] = {}
-        described = self._host_for(asked_soc(chip) or SOCS[0].name).describe()
+        described = self._host_for(asked_soc(chip) or self._sources.default_soc).describe()
         self._records = {record["type"]: record for record in described["operators"]}
         self._operators: dict[str, ProjectOperator] = {}
         if not self._records:

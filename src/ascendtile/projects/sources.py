@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.reading import read_code
+from ascendtile.hardware.names import SOCS, soc_of
 from ascendtile.toolchain.sources.scanning import mask
 
 from .cmake import Command, is_doubtful, read_commands
@@ -18,6 +19,7 @@ from .includes import follow_includes
 SUFFIXES = (".cpp", ".cc", ".cxx")
 # Build trees, tests and hand-written `aclnn` functions, which are no part of the host side.
 _SKIPPED_FOLDERS = re.compile(r"\..*|build(?:_out)?|tests?|testcases|op_api")
+_ADDED_SOC = re.compile(r'\bAddConfig\s*\(\s*"(\w+)"')
 
 
 class HostSources(NamedTuple):
@@ -34,6 +36,12 @@ class Sources:
     kernel_folder: Path
     relies_on_allocator: ClassVar[bool] = False
     """Whether a kernel may count on the alignment and the slack that the device's allocator gives."""
+
+    @property
+    def default_soc(self) -> str:
+        """The first emulated SoC that the definitions name. It is needed before they can be compiled."""
+        added = {soc_of(name) for file in self.host for name in _ADDED_SOC.findall(read_code(file))}
+        return next((it.name for it in SOCS if it.name in added and it.chip), SOCS[0].name)
 
     def for_host(self, soc: str) -> HostSources:
         flags = self.host_flags()

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.diagnostics.reading import read_code
 from ascendtile.hardware import Chip, find_chip
-from ascendtile.hardware.names import SOCS, soc_of
 
 from ..includes import follow_includes
 from ..repository import RepositorySources, find_in_repository
@@ -17,7 +15,6 @@ from ..socs import asked_soc, is_950
 
 _OF_API = re.compile(r"aclnn|_api_")
 _OF_950 = re.compile(r"arch35|_apt\b|regbase|_simt|950")
-_ADDED_SOC = re.compile(r'\bAddConfig\s*\(\s*"(\w+)"')
 
 
 @dataclass(frozen=True)
@@ -79,6 +76,5 @@ def find_layout(path: Path, chip: str | None) -> Layout:
     if sources is None:
         cause = f"{path} is not an operator's folder in a repository"
         raise Error(Kind.ARGUMENT, cause, remedy="build other tests with `ascendtile cc --run-mode=cpu`")
-    added = {soc_of(name) for file in sources.host for name in _ADDED_SOC.findall(read_code(file))}
-    soc = asked_soc(chip) or next((it.name for it in SOCS if it.name in added and it.chip), SOCS[0].name)
+    soc = asked_soc(chip) or sources.default_soc
     return Layout(sources, soc, find_chip(chip or os.environ.get("ASCENDTILE_CHIP") or soc))

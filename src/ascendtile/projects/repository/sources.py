@@ -12,10 +12,10 @@ from ascendtile.diagnostics.reading import read_code
 
 from ..cmake import Command, is_doubtful
 from ..flags import Flag, host_flags, kernel_flags, settle
-from ..includes import Reached, follow_includes, forwarding_folder
+from ..includes import Locator, Reached, follow_includes, forwarding_folder
 from ..socs import is_950
 from ..sources import HostSources, Sources, names_in
-from . import search, settings
+from . import opbase, search, settings
 from .tree import Tree, find_root
 
 _ARCH_FOLDER = re.compile(r"arch\d+")
@@ -23,6 +23,7 @@ _FOR_EARLIER_CHIPS = re.compile(r"\barch(?:2\d|32)/")
 _FOR_950 = re.compile(r"arch35|regbase|_apt\b|_simt|(?:ascend|_)950|910_?95")
 # The repositories define these for all host code, when they build a custom package.
 _HOST_MACROS = ("-DDISABLE_COMPILE_V1", "-DLOG_CPP", "-DNN_ENABLE_DLOPEN_LEGACY")
+_SCHEDULE_HEADER = "atvoss/util/dag.h"
 _GUARD = re.compile(r"#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b")
 _BY_CONVENTION = re.compile(r"_def|_infershape|_tiling|op_tiling/")
 
@@ -44,7 +45,7 @@ class RepositorySources(Sources):
             *self.tree.host_folders,
             *(Path(flag[2:]) for flag in flags if flag.startswith("-I")),
         ]
-        locate = cache(self.tree.locate_for_host)
+        locate = cache(_with_opbase(self.tree.locate_for_host, soc))
 
         def flags_for(file: Path) -> list[str]:
             reached = follow_includes([file], folders, locate)
@@ -53,6 +54,7 @@ class RepositorySources(Sources):
             return [*includes, *skips, *_HOST_MACROS, *flags]
 
         everywhere = [*near, *(it for it in self.tree.members if it.parent != self.tree.category)]
+        everywhere += opbase.tiling_folders() if is_950(soc) else ()
         return HostSources(files, flags_for, partial(search.defining, everywhere))
 
     def _is_built(self, file: Path, commands: Sequence[Command], soc: str) -> bool:
@@ -97,13 +99,18 @@ class RepositorySources(Sources):
         flags = [*settings.repository_flags(self.tree, command, op_type, soc)]
         flags += kernel_flags(commands, op_type, soc)
         given = [self.kernel_folder, *(Path(flag.value) for flag in flags if flag.option == "-I")]
-        folders = _with_forwarders(given, follow_includes([file], given, self.tree.locate_for_kernel))
+        locate = _with_opbase(self.tree.locate_for_kernel, soc)
+        folders = _with_forwarders(given, follow_includes([file], given, locate))
         flags += (flags[0]._replace(option="-I", value=str(folder)) for folder in folders)
         return flags if all(flag.is_sure for flag in flags) else settle(flags, names_in([file], flags))
 
     def _commands(self, soc: str | None) -> list[Command]:
         assert soc
         return settings.member_commands(self.tree, self.root, soc, for_kernels=True)
+
+
+def _with_opbase(locate: Locator, soc: str) -> Locator:
+    return (lambda name: locate(name) or opbase.locate(name)) if is_950(soc) else locate
 
 
 def _has_only_schedule(file: Path) -> bool:
@@ -113,8 +120,10 @@ def _has_only_schedule(file: Path) -> bool:
 
 
 def _guards_of_unused_schedules(reached: Reached) -> list[str]:
-    """Host headers for all chips may include a schedule of the 950's. Defining its guard leaves it out."""
-    schedules = {file: text for file, text in reached.texts.items() if "atvoss/util/dag.h" in text}
+    """Host headers for all chips may include a schedule of the 950's. Without opbase, it is left out."""
+    if any(name.endswith(_SCHEDULE_HEADER) for name in reached.located):
+        return []
+    schedules = {file: text for file, text in reached.texts.items() if _SCHEDULE_HEADER in text}
     if any("::OpDag" in text for file, text in reached.texts.items() if file not in schedules):
         return []
     return [guard[1] for text in schedules.values() if (guard := _GUARD.search(text))]

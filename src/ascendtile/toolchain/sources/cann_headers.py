@@ -16,13 +16,14 @@ _ALIASES = {
         r"(?:ascendc/)?(?:adv_api|lib|tiling)/\w+/\w+_tiling(?:_intf|_base|data)?\.h"
     ),
     "kernel_operator.h": re.compile(
-        r"(?:ascendc/)?(?:(?:basic_api|adv_api|lib|utils/(?:debug|std|base)|op_frame)/[\w/]+"
+        r"(?:ascendc/)?(?:(?:basic_api|adv_api|micro_api|lib|utils/(?:debug|std|base)|op_frame)/[\w/]+"
         r"|(?:activation|filter|math|normalization|pad|quantization|reduce|sort|transpose|std)/\w+"
         r"|impl/(?:basic_api/)?(?:dav_c220/)?kernel_\w+"
         r"|kernel_(?:operator|struct)_\w+|kernel_\w+_intf"
         r"|kernel_(?:common|event|log|macros|tensor|tpipe|type|base_types|utils))\.h"
     ),
     "simt_api/asc_simt.h": re.compile(r"simt_api/(?:cpp/\w+|asc_\w+|\w+_(?:functions|types|constants))\.h"),
+    "ascendtile/opbase/kernel_helpers.h": re.compile(r"(?:op_common/)?op_kernel/(?:math|platform)_util\.h"),
     "acl/acl.h": re.compile(r"(?:acl/acl_(?:base|rt|base_rt|op|op_compiler)|runtime/(?:rt|rt_ffts|base))\.h"),
     "aclnn/acl_meta.h": re.compile(r"aclnn/aclnn_base\.h"),
     "tikicpulib.h": re.compile(r"(?:cpu_debug_launch|stub_def)\.h"),

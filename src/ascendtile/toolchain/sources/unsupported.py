@@ -44,7 +44,11 @@ _PARTS = (
         r"(?:threadIdx|blockIdx|blockDim|gridDim|__shared__|(?:simt_api/)?cooperative_groups)\b",
         "start a __simt_vf__ function from an Ascend C kernel for dav-3510, with asc_vf_call",
     ),
-    _Part("the templates of ATVOSS", r"(?:op_common/)?atvoss/"),
+    _Part(
+        "the `atvoss` schedules of CANN's opbase",
+        r"(?:op_common/)?(?:atvoss/|op_kernel/load_store_utils)",
+        "set ASCENDTILE_OPBASE to a checkout of opbase, and load the operator for the Ascend 950",
+    ),
     _Part(
         "CANN's prebuilt operators and models",
         r"aclnn(?!_)|acl(?:op|mdl)[A-Z]|acl/acl_mdl",

@@ -10,6 +10,10 @@
 #include "ascendtile/operators/system_log.h"
 #include "ascendtile/operators/tensors.h"
 
+// Host code relies on CANN's headers for these two.
+#define OPBASE_API
+namespace AscendC {}
+
 namespace ascendtile::operators {
 
 // A macro's argument, which may be either kind of string. A context stands for the operator itself.
