@@ -37,7 +37,7 @@ using WithoutThreads = AscendC::Std::enable_if_t<!kHasThreads<void, Args...>>;
 
 template <auto function, typename... Args>
 inline ascendtile::registers::WithoutThreads<Args...> asc_vf_call(Args... args) {
-  const ascendtile::registers::FunctionScope scope({});
+  const ascendtile::registers::FunctionScope scope(ascendtile::Site{});
   if (!scope.IsSkipped()) function(args...);
 }
 
@@ -46,7 +46,7 @@ namespace AscendC {
 // Unlike `asc_vf_call`, this call is given functions that take references.
 template <auto function, typename... Args>
 inline void VF_CALL(Args&&... args) {
-  const ascendtile::registers::FunctionScope scope({});
+  const ascendtile::registers::FunctionScope scope(ascendtile::Site{});
   if (!scope.IsSkipped()) function(args...);
 }
 

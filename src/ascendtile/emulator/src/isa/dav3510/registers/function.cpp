@@ -74,8 +74,10 @@ void Function::IssueRecords() {
     record.execute = DoNothing;
     record.SetParams(line.calls);
     const uint64_t begin = line.extent.begin;
-    if (line.Accesses())
-      core.Add(record, line.mode(), {begin, begin, 0, Space::kUb, line.calls.dtype}, {line.extent.size()}, 1);
+    // A pointer has no tensor that could hold it in, even where a generated kernel's accesses are so held.
+    Operand place{begin, begin, 0, Space::kUb, line.calls.dtype};
+    if (core.stream().checkLocalTensors) place.bytes = line.extent.size();
+    if (line.Accesses()) core.Add(record, line.mode(), place, {line.extent.size()}, 1);
     core.Issue(record);
   }
   Instruction end = core.Begin("a vector function", PIPE_V, flow.lines.empty() ? site_ : flow.lines[0].site);
