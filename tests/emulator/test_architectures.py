@@ -52,10 +52,9 @@ def test_a_kernel_runs_only_on_the_architecture_that_it_was_built_for():
         adding_macros(FIRST_CHIPS[0])(chip=find_chip("Ascend310B4"), x=np.zeros(64, np.float32), waits=1)
 
 
-@pytest.mark.parametrize(
-    "chip", [it for it in FIRST_CHIPS if it.arch not in TARGETS], ids=lambda chip: chip.name
-)
-def test_the_compiler_refuses_a_chip_that_it_has_no_target_for(chip, monkeypatch):
+def test_the_compiler_refuses_a_chip_that_it_has_no_target_for(monkeypatch):
+    chip = FIRST_CHIPS[-1]
+    monkeypatch.delitem(TARGETS, chip.arch)
     monkeypatch.setenv("ASCENDTILE_CHIP", chip.name)
     with pytest.raises(Error, match=f"cannot make kernels for {chip.name}"):
         jit(out_idx=-1)(scale)(64, 8)

@@ -8,7 +8,7 @@ import pytest
 import ascendtile.language as T
 from ascendtile import Error, passes
 from ascendtile.diagnostics import InternalError
-from ascendtile.hardware import DAV_2201, DEFAULT_CHIP, Pipe
+from ascendtile.hardware import DAV_2201, DAV_3510, DEFAULT_CHIP, Pipe
 from ascendtile.hardware.dtypes import F16
 from ascendtile.ops import OPS, elementwise
 from ascendtile.targets import TARGETS
@@ -38,7 +38,8 @@ def parameters(signature):
 def test_each_op_has_a_lowering_with_its_parameters(target):
     lowered = {op.name: parameters(inspect.signature(lower))[1:] for op, lower in target.lowerings.items()}
     # `locate_dumps` has made a `dump` of each `dump_tensor`.
-    assert lowered == {name: parameters(op.signature) for name, op in OPS.items() if name != "dump_tensor"}
+    unmade = {"dump_tensor", *(() if target is TARGETS[DAV_3510] else ("send_to_cube", "send_to_vectors"))}
+    assert lowered == {name: parameters(op.signature) for name, op in OPS.items() if name not in unmade}
 
 
 def test_an_op_that_the_target_lacks_is_refused_at_its_line():

@@ -133,7 +133,7 @@ def private_buffers(
             if mode is not ir.Mode.WRITE:
                 reads[region.buffer.root].add(loops_around[stmt])
         if isinstance(stmt, ir.For):
-            on_chip = {buffer for buffer in ir.buffers_in(stmt.body) if buffer.memory is not Memory.GM}
+            on_chip = {buffer for buffer in ir.buffers_in(stmt.body) if buffer.is_private}
             dead_on_entry[stmt] = on_chip - live_in(stmt.body).difference((unobserved or {}).get(stmt, ()))
 
     # A read sees only writes from the innermost loop around it at whose start the buffer is dead.

@@ -11,6 +11,7 @@ from ascendtile.hardware import Core, DType, Memory
 from ascendtile.hardware.dtypes import BF16, F16, F32, I64
 
 from .expressions import Expressions, converted, held_as, tensor_key
+from .functions import write_functions
 from .helpers import HELPERS
 from .names import Namer, comment, identifier
 from .statements import Statements
@@ -39,7 +40,8 @@ def generate(kernel: ir.Kernel) -> Program:
     entry = f"{identifier(kernel.name)}_{_TAG}_kernel"
     head_line = f'extern "C" __global__ __aicore__ void {entry}'
     opening = [f"KERNEL_TASK_TYPE_DEFAULT({it});" for it in filter(None, [kernel_type(kernel)])]
-    tensors = _write_kernel(device, head_line, opening, kernel, names, helpers)
+    tensors = write_functions(device, kernel, identifier(kernel.name), names)
+    tensors |= _write_kernel(device, head_line, opening, kernel, names, helpers)
     host, host_helpers = Writer(), set[str]()
     host.span = kernel.span
     _write_call(host, entry, kernel, names, host_helpers)
@@ -59,6 +61,7 @@ def generate_function(kernel: ir.Kernel, name: str, helpers: set[str], takes_blo
     """
     out, names = Writer(), Namer()
     block = names.declare("block index", "block_index") if takes_block else None
+    write_functions(out, kernel, name, names)
     _write_kernel(out, f"__aicore__ inline void {name}", [], kernel, names, helpers, block)
     return "".join(f"{text}\n" for text, _ in out.lines)
 

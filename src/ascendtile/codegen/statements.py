@@ -1,6 +1,7 @@
 """The statements of one core's program as C++."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 from ascendtile import ir
@@ -11,6 +12,23 @@ from .names import Namer, comment, string_literal
 from .writer import Writer
 
 _MAX_COMMENT = 100
+
+
+def quote(out: Writer, span: Span | None) -> None:
+    if span and (text := span.text):
+        out.write(comment(text[:_MAX_COMMENT]))
+
+
+def callee(name: str, template: Sequence[str | ir.Static], names: Namer, setup: list[str]) -> str:
+    """A call's name with its template arguments. Their declarations are added to `setup`."""
+
+    def declared(value: ir.Static) -> str:
+        constant = names.declare(object(), "config")
+        setup.append(f"static constexpr {value.type} {constant} = {value};")
+        return "&" * value.by_address + constant
+
+    texts = [it if isinstance(it, str) else declared(it) for it in template]
+    return f"{name}<{', '.join(texts)}>" if texts else name
 
 
 class Statements:
@@ -37,8 +55,7 @@ class Statements:
         """Writes the line of Python as a comment before the instructions of each op."""
         if isinstance(stmt, ir.Instr | ir.Store) and stmt.span and stmt.span != self._quoted:
             self._quoted = stmt.span
-            if text := stmt.span.text:
-                self.out.write(comment(text[:_MAX_COMMENT]))
+            quote(self.out, stmt.span)
 
     def _statement(self, stmt: ir.Stmt) -> None:
         write, value = self.out.write, self.value
@@ -65,6 +82,9 @@ class Statements:
                 text = string_literal(message.replace("%", "%%").replace("{}", "%ld", len(values)))
                 shown = [f"int64_t({value(number)})" for number in values]
                 write(f"ascendc_assert({', '.join([value(condition), text, *shown])});")
+            case ir.Instr(function=ir.VectorFunction() as function):
+                pairs = zip(function.parameters, stmt.args, strict=True)
+                write(f"{stmt.name}<{self.names[function]}>({', '.join(starmap(self._passed, pairs))});")
             case ir.Instr():
                 self._instruction(stmt)
             case _:
@@ -96,6 +116,13 @@ class Statements:
                 return f"SyncAll<{'false' if has_cubes else 'true'}>()"
         raise InternalError(f"a {type(stmt).__name__} was left for the code generator", stmt.span)
 
+    def _passed(self, parameter: ir.Parameter, arg: Any) -> str:
+        """A vector function takes pointers, and scalars of exactly its parameters' types."""
+        text, kind = self._argument(arg, []), parameter.dtype.cpp
+        if parameter.is_pointer:
+            return f"(__ubuf__ {kind}*){text}.GetPhyAddr()"
+        return text if held_as(ir.as_expr(arg)) is parameter.dtype else f"{kind}({text})"
+
     def _instruction(self, instr: ir.Instr) -> None:
         setup: list[str] = []
         # A call deduces its type from a scalar operand, so that operand must have exactly its dtype.
@@ -105,7 +132,7 @@ class Statements:
             else self._argument(arg, setup)
             for arg in instr.args
         ]
-        call = f"AscendC::{instr.callee}({', '.join(args)});"
+        call = f"AscendC::{callee(instr.name, instr.template, self.names, setup)}({', '.join(args)});"
         if not setup:
             self.out.write(call)
             return

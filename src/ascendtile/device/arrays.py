@@ -10,10 +10,13 @@ import numpy as np
 
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.emulator import Contents, Region
-from ascendtile.hardware import DType, find_dtype
-from ascendtile.hardware.dtypes import I4, I8
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import FLOAT8, I4, I8, find_tensor_dtype
 
 K = TypeVar("K")
+
+_NOT_IN_NUMPY = {"bfloat16": "int16", **{dtype.name: "int8" for dtype in FLOAT8}}
+"""The dtypes that ml_dtypes adds, with the integers as which they pass to and from torch."""
 
 placement_hooks: list[Callable[[Any, Any], object]] = []
 """Each is called with a new torch tensor in the host's memory, and the torch device that it is meant for.
@@ -111,8 +114,8 @@ def host_bytes(address: int, count: int) -> Any:
 
 
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:
-    if dtype.name == "bfloat16":
-        # Importing ml_dtypes registers this name with NumPy.
+    if dtype.name in _NOT_IN_NUMPY:
+        # Importing ml_dtypes registers these names with NumPy.
         import ml_dtypes  # noqa: F401
     return np.dtype(dtype.name)
 
@@ -150,17 +153,17 @@ def to_numpy(value: Any) -> Any:
     if not is_torch_tensor(value):
         return np.asarray(value)
     tensor, torch = value.detach().cpu(), sys.modules["torch"]
-    if tensor.dtype is torch.bfloat16:
-        return tensor.view(torch.int16).numpy().view(numpy_dtype(find_dtype("bfloat16")))
+    if bits := _NOT_IN_NUMPY.get(name := dtype_name(tensor)):
+        return tensor.view(getattr(torch, bits)).numpy().view(numpy_dtype(find_tensor_dtype(name)))
     return tensor.numpy()
 
 
 def to_torch(array: Any) -> Any:
-    """A torch tensor that shares a writable array's memory. bfloat16 has to pass as int16."""
+    """A torch tensor that shares a writable array's memory."""
     import torch
 
-    if array.dtype.name == "bfloat16":
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    if bits := _NOT_IN_NUMPY.get(array.dtype.name):
+        return torch.from_numpy(array.view(bits)).view(getattr(torch, array.dtype.name))
     return torch.from_numpy(array)
 
 

@@ -33,7 +33,7 @@ class Npu(Device):
         self.torch_device = torch_device
 
     def build(self, source: str, chip: Chip, flags: CompileFlags) -> Path:
-        return npu_toolchain().build(source, chip, flags.words)
+        return npu_toolchain().build(source, chip, (*chip.arch.compile_flags, *flags.words))
 
     def build_handwritten(self, source: HandwrittenSource, chip: Chip) -> Path:
         toolchain = npu_toolchain()

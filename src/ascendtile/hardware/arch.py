@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import permutations
 
 from .costs import KIB
-from .dtypes import ALL, BF16, I4, DType
+from .dtypes import ALL, BF16, FLOAT8, I4, DType
 from .units import BLOCK_BYTES, Core, Memory, Pipe
 
 Event = tuple[Pipe, Pipe]
@@ -38,8 +38,8 @@ class Arch:
     idle_events: frozenset[Event]
     """Events that Ascend C names, although no core has them."""
     copy_pipes: Mapping[CopyPath, Pipe]
-    copies_through_gm: tuple[CopyPath, ...]
-    """The paths between two cores, which the compiler makes from two copies and a workspace."""
+    copies_between_cores: tuple[CopyPath, ...]
+    """The paths from one kind of core to the other. The compiler can make each of two copies through GM."""
     dtypes: tuple[DType, ...]
     event_ids: range
     """The ids of flags between pipes that the compiler may use."""
@@ -76,12 +76,17 @@ class Arch:
     """Whether the vector unit runs functions on registers."""
     orders_vector_work: bool = False
     """Whether the vector pipe ends each instruction before the next, and so needs no barrier."""
+    fills_empty_groups: bool = False
+    """Whether a reduction of blocks also writes a result for each block that its mask leaves out."""
     copies_only_blocks: bool = False
     """Whether every copy moves whole blocks as they are. CANN then converts between ND and NZ in software."""
     loads_matrices_as_images: bool = True
     """Whether Load3D can stand for the plain loads of a matrix into L0."""
     sorts_proposals: bool = False
     """Whether a sorted record is a region proposal of eight elements, and not a score with its index."""
+
+    compile_flags: tuple[str, ...] = ()
+    """What BiSheng must be told, to build the compiler's kernels as they are meant."""
 
     @property
     def number(self) -> int:
@@ -165,7 +170,7 @@ DAV_2201 = Arch(
     cores={Core.CUBE: _CUBE_CORE, Core.VECTOR: _VECTOR_CORE},
     idle_events=_BETWEEN_UNITS | _events("M_S FIX_S V_V FIX_FIX"),
     copy_pipes=_COMMON_PATHS | _FIXPIPE_PATHS,
-    copies_through_gm=((Memory.L0C, Memory.UB), (Memory.UB, Memory.L1)),
+    copies_between_cores=((Memory.L0C, Memory.UB), (Memory.UB, Memory.L1)),
     dtypes=(*ALL, I4),
     event_ids=range(6),  # Ids 6 and 7 belong to CANN.
     cross_flag_ids=range(11),  # The other ids belong to SyncAll.
@@ -192,7 +197,7 @@ DAV_2002 = replace(
     copy_pipes=_COMMON_PATHS
     | _BETWEEN_UB_AND_L1
     | {(Memory.L0C, Memory.UB): Pipe.V, (Memory.UB, Memory.L0C): Pipe.V},
-    copies_through_gm=(),
+    copies_between_cores=(),
     dtypes=tuple(dtype for dtype in ALL if dtype is not BF16),
     cross_flag_ids=range(0),
     reserved_bytes=0,
@@ -210,11 +215,12 @@ DAV_3002 = replace(
     cores={Core.AI: _unified_core(saturated_bytes=2)},
     idle_events=_events("M_S FIX_S V_V FIX_FIX"),
     copy_pipes=_COMMON_PATHS | _FIXPIPE_PATHS | _BETWEEN_UB_AND_L1 | {(Memory.L0C, Memory.UB): Pipe.FIX},
-    copies_through_gm=(),
+    copies_between_cores=(),
     cross_flag_ids=range(0),
     select_scratch_bytes=0,
     reserved_bytes=0,
     orders_vector_work=True,
+    fills_empty_groups=True,
 )
 """The Atlas 200I/500 A2 (310B)."""
 
@@ -234,7 +240,7 @@ DAV_3510 = replace(
     },
     idle_events=DAV_2201.idle_events | _events("MTE1_MTE3 MTE3_MTE1 FIX_MTE3"),
     copy_pipes=DAV_3002.copy_pipes,
-    copies_through_gm=(),
+    dtypes=(*DAV_2201.dtypes, *FLOAT8),
     bank_period=256,
     select_scratch_bytes=0,
     reserved_bytes=0,
@@ -245,7 +251,9 @@ DAV_3510 = replace(
     scales_shift=False,
     has_nz_l0a=True,
     has_vector_functions=True,
+    compile_flags=("-DENABLE_CV_COMM_VIA_SSBUF=true",),  # A copy from UB to L1 then takes the direct path.
     orders_vector_work=True,
+    fills_empty_groups=True,
 )
 """The Atlas 350 (Ascend 950)."""
 

@@ -70,8 +70,13 @@ U64 = DType("uint64", 64, "uint64_t")
 F16 = DType("float16", 16, "half")
 BF16 = DType("bfloat16", 16, "bfloat16_t")
 F32 = DType("float32", 32, "float")
+E4M3 = DType("float8_e4m3fn", 8, "fp8_e4m3fn_t")
+E5M2 = DType("float8_e5m2", 8, "fp8_e5m2_t")
 
 ALL = (BOOL, I8, U8, I16, U16, I32, U32, I64, U64, F16, BF16, F32)
+FLOAT8 = (E4M3, E5M2)
+STORED = (I4, *FLOAT8)
+"""Only a kernel's tensors and buffers have these, and they are only copied, converted and multiplied."""
 
 _BY_NAME = {name: dtype for dtype in ALL for name in (dtype.name, dtype.cpp)} | {"int": I32, "uint": U32}
 
@@ -88,5 +93,6 @@ def find_dtype(spec: object) -> DType:
 
 
 def find_tensor_dtype(spec: object) -> DType:
-    """As `find_dtype`, for a kernel's tensors and buffers, which may also be of int4."""
-    return I4 if str(spec).removeprefix("torch.") == I4.name else find_dtype(spec)
+    """As `find_dtype`, for a kernel's tensors and buffers, which may also be of a stored dtype."""
+    name = getattr(spec, "__name__", None) or str(spec).removeprefix("torch.")
+    return next((dtype for dtype in STORED if dtype.name == name), None) or find_dtype(spec)

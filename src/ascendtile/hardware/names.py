@@ -67,7 +67,6 @@ def _soc(name: str, pattern: str, stand_in: StandIn, **rest: Any) -> Soc:
 
 
 _V200, _V300, _CAMERA = (256, 1024, 64, 256), (248, 1024, 64, 128), (192, 1024, 32, 128)
-_C310 = (248, 512, 64, 256)
 
 FIRST_GENERATION = _soc(
     "ascend910",
@@ -82,14 +81,8 @@ SOCS = (
     Soc("ascend910_93", r"910_93\d+|910c", platform="A3", other_names=("a3",)),
     _soc("ascend310b", r"310b\d.*", _stand_in("Ascend310B1", (1, 1), _V300, extra=1)),
     _soc("ascend310p", r"310p\d.*", _stand_in("Ascend310P3", (8, 8), _V200, extra=7), other_names=("710",)),
-    _soc(
-        "ascend950",
-        r"950.+|910_95\d+",
-        _stand_in("Ascend950PR", (32, 64), _C310),
-        platform="A5",
-        other_names=("a5", "910_95"),
-    ),
-    _soc("ascend350", r"350_.+", _stand_in("Ascend350_355e", (16, 32), _C310), platform="A5"),
+    Soc("ascend950", r"950.+|910_95\d+", platform="A5", other_names=("a5", "910_95")),
+    Soc("ascend350", r"350_.+", platform="A5"),
     FIRST_GENERATION,
     _soc("ascend310", r"310", _stand_in("Ascend310", (2, 2), (248, 1024, 64, 256))),
     _soc("ascend610", r"610", _stand_in("Ascend610", (10, 10), _V200, extra=8)),

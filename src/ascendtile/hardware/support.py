@@ -102,7 +102,7 @@ def supports(arch: Arch, call: str, *dtypes: DType, high_level: bool = False) ->
     Give one dtype, or the source's and the result's, or those of a matrix product's factors and result.
     """
     product, row = product_of(arch), _by_name().get((call, high_level))
-    elements = [_SHORT_NAMES[dtype.name] for dtype in dtypes]
+    elements = [_SHORT_NAMES[dtype.name.removesuffix("fn")] for dtype in dtypes]
     if row is None:
         return elements_of(product).issuperset(elements)
     return product in row.takes and (not dtypes or signature(*elements) in row.takes[product])

@@ -8,6 +8,7 @@ from .declaring import counter, named, unknown
 from .exprs import *
 from .fields import Node, child_fields, index_fields
 from .fingerprints import fingerprint
+from .functions import ACTIVE, Address, Parameter, Register, RegisterCall, Static, VectorFunction
 from .indices import (
     both,
     ceil_div,

@@ -66,6 +66,8 @@ class Buffer:
     storage: Storage = Storage.FRACTALS
     pitches: tuple[int, ...] | None = None
     """The strides of a view of GM that is not dense. Only copies use one, and its last stride is 1."""
+    is_shared: bool = False
+    """It is on the chip, and another kind of core writes it. Its space is its own throughout the kernel."""
     serial: int = field(default_factory=lambda: next(_serials), compare=False)
     """Orders buffers as they were allocated."""
 
@@ -77,6 +79,11 @@ class Buffer:
     def is_alias(self) -> bool:
         """Whether this is a parameter, or a view of one, that overlaps its root at an unknown offset."""
         return self.memory is Memory.GM and self.serial != self.root.serial
+
+    @property
+    def is_private(self) -> bool:
+        """Whether only the core that has it can reach it."""
+        return self.memory is not Memory.GM and not self.is_shared
 
     @property
     def is_fractal(self) -> bool:

@@ -16,6 +16,7 @@ from ascendtile.hardware import Core, Pipe
 from .buffers import Broadcast, Buffer, Mode, Ref, Region
 from .exprs import Expr, Int, Var
 from .fields import ATTRIBUTE, BLOCK, INDEX, INTEGER, Node
+from .functions import Static, VectorFunction
 
 Block: TypeAlias = "tuple[Stmt, ...]"
 
@@ -202,12 +203,16 @@ class Instr(Stmt):
     """On L0C, it needs no flag to or from another such instruction on another pipe."""
     implicit: tuple[Ref, ...] = ()
     """What the call touches without being passed it."""
-    template: tuple[str, ...] = field(default=(), metadata=ATTRIBUTE)
+    template: tuple[str | Static, ...] = field(default=(), metadata=ATTRIBUTE)
     """The call's template arguments, as C++ spells them."""
+    function: VectorFunction | None = field(default=None, metadata=ATTRIBUTE)
+    """The function that it starts, with its arguments."""
 
     @property
     def callee(self) -> str:
-        return f"{self.name}<{', '.join(self.template)}>" if self.template else self.name
+        if self.function:
+            return f"{self.name}<{' '.join(call.name for call in self.function.calls)}>"
+        return f"{self.name}<{', '.join(map(str, self.template))}>" if self.template else self.name
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -82,7 +82,8 @@ class _Verifier:
     def _buffer_problem(self, buffer: Buffer) -> str | None:
         if buffer.memory is Memory.GM and buffer.root not in self.tensors:
             return f"{buffer.name} is in GM but is no parameter"
-        if self.level is not Level.TILE and self.arch.owner(buffer.memory) not in (None, self.core):
+        is_foreign = buffer.is_private and self.arch.owner(buffer.memory) not in (None, self.core)
+        if self.level is not Level.TILE and is_foreign:
             return f"the {self.core} core cannot reach {buffer.name} in {buffer.memory}"
         return None
 

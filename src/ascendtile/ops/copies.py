@@ -1,15 +1,17 @@
 """`T.copy` and `T.tile.atomic_add`, which move tiles between memories."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Arch, Memory, Pipe
+from ascendtile.hardware.arch import CopyPath
 from ascendtile.hardware.dtypes import I8, I16, I32
 from ascendtile.ir import Call, Int, Load, Mode, Region, proves, show
 
 from .cube_checks import with_unit_flag
 from .dtypes import ALL_FLOATS
-from .record import Anything, Arena, Count, MaybeCount, Out, op
+from .record import Anything, Arena, Count, In, MaybeCount, Out, op
 
 
 def path_of(call: Call) -> tuple[Memory, Memory]:
@@ -21,10 +23,15 @@ def is_load(call: Call) -> bool:
     return call["src"].memory in (Memory.GM, Memory.L1)
 
 
+@cache
+def _within_a_core(arch: Arch) -> tuple[CopyPath, ...]:
+    return tuple(path for path in arch.copy_pipes if len(set(map(arch.owner, path)) - {None}) == 1)
+
+
 def _pipe(call: Call, arch: Arch) -> Pipe:
     source, target = path = path_of(call)
-    if path not in arch.copy_pipes:
-        onward = [str(end) for start, end in (*arch.copy_pipes, *arch.copies_through_gm) if start is source]
+    if path not in (own := _within_a_core(arch)):
+        onward = [str(end) for start, end in (*own, *arch.copies_between_cores) if start is source]
         remedy = f"from {source}, data can go to {', '.join(onward)}" if onward else ""
         raise Error(Kind.UNSUPPORTED, f"the chip has no copy from {source} to {target}", remedy=remedy)
     return arch.copy_pipes[path]
@@ -66,7 +73,7 @@ def _copy_effects(call: Call) -> Mapping[str, Mode]:
     effects=_copy_effects,
     is_transfer=True,
     keeps_zeros=True,
-    takes_int4=True,
+    takes_stored_dtypes=True,
 )
 def copy(
     src: Anything,
@@ -91,7 +98,17 @@ def copy(
     """
 
 
-@op("clear_l1", Pipe.MTE2, memory=Memory.L1, takes_int4=True, public=False)
+@op("send_to_vectors", Pipe.FIX, memory=None, public=False)
+def send_to_vectors(dst: Out, first: In, second: In, enable_relu: bool) -> None:
+    """Copy a tile of L0C to `dst` in each vector core's UB. The rows of `dst` hold whole fractals."""
+
+
+@op("send_to_cube", Pipe.MTE3, memory=None, public=False)
+def send_to_cube(dst: Out, src: In) -> None:
+    """Copy rows of whole blocks from UB to the cube core's L1."""
+
+
+@op("clear_l1", Pipe.MTE2, memory=Memory.L1, takes_stored_dtypes=True, public=False)
 def clear_l1(dst: Out) -> None:
     """Zero one matrix of an L1 buffer, or the whole buffer."""
 

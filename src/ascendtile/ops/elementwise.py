@@ -179,7 +179,7 @@ def _check_mode(call: Call) -> Call:
     return call
 
 
-@op("tile.cast", prepare=_check_mode, keeps_zeros=True, takes_int4=True, **COUNTED)
+@op("tile.cast", prepare=_check_mode, keeps_zeros=True, takes_stored_dtypes=True, **COUNTED)
 def tile_cast(dst: Out, src: In, mode: str, count: Count) -> None:
     """Convert the first `count` elements, rounding by `mode`.
 

@@ -47,7 +47,7 @@ _PRODUCT: dict[str, Any] = {
     "memory": None,
     "effects": _effects,
     "keeps_zeros": lambda call: call["bias"] is None,
-    "takes_int4": True,
+    "takes_stored_dtypes": True,
 }
 
 

@@ -12,6 +12,8 @@ from typing import Annotated, Any, TypeAlias, TypeGuard, Union, get_args, get_or
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Arch, DType, Memory, Pipe
+from ascendtile.hardware.arch import ARCHS
+from ascendtile.hardware.products import TITLES, product_of
 from ascendtile.ir import Broadcast, Call, Expr, Mode, Region
 from ascendtile.lazy import cached_property
 
@@ -93,7 +95,7 @@ class Op:
     """Whether an operand that may be a scalar may also be a `Broadcast` vector."""
     keeps_zeros: bool | Callable[[Call], bool] = False
     """Whether the result is zero wherever the operands are zero."""
-    takes_int4: bool = False
+    takes_stored_dtypes: bool = False
     """Whether a tile may be of int4, whose elements have no address of their own."""
     chooses: Extreme | None = None
     """The value that it picks or sorts first, if it compares elements."""
@@ -164,7 +166,9 @@ class Op:
         regions = [region for region, _ in call.regions()]
         for region in regions:
             if region.dtype not in arch.dtypes:
-                raise Error(Kind.TYPE, f"{region.name} is {region.dtype}, which {arch.name} does not have")
+                able = dict.fromkeys(TITLES[product_of(it)] for it in ARCHS if region.dtype in it.dtypes)
+                cause = f"{region.name} is {region.dtype}, which {arch.name} does not have"
+                raise Error(Kind.TYPE, cause, remedy=f"these have it: {', '.join(able)}")
             if self.memory and region.memory is not self.memory:
                 cause = f"T.{self.name} works in {self.memory}, but {region.name} is in {region.memory}"
                 raise Error(Kind.TYPE, cause, remedy=f"copy it to {self.memory} first")

@@ -25,7 +25,9 @@ def _needed_core(stmt: ir.Stmt, arch: Arch) -> Core | None:
     if isinstance(stmt, ir.Call):
         op_of(stmt).check(stmt, arch)
         pipes = {op_of(stmt).pipe_of(stmt, arch)}
-    memories = {region.memory for region, _ in ir.accesses(stmt)}
+    memories = {
+        it.memory for it, mode in ir.accesses(stmt) if mode is ir.Mode.READ or not it.buffer.is_shared
+    }
     if isinstance(stmt, ir.Call) and memories - {Memory.UB, Memory.GM}:
         return Core.CUBE
     cores = {core for core in map(arch.owner, memories) if core}

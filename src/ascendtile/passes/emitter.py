@@ -11,7 +11,7 @@ from ascendtile.hardware import Core, DType, Memory, Pipe
 from ascendtile.hardware.support import supports, those_with
 
 from .forms import form_of
-from .options import SCRATCH_BYTES, Options
+from .options import SCRATCH_BYTES, Options, PassConfigKey
 
 _LEAST_PIECE = 128
 """In pieces of so few elements, an op spends nearly all its time in starting instructions."""
@@ -43,6 +43,9 @@ class Emitter(ir.Builder):
         super().__init__()
         self.chip = options.chip
         self.auto_sync = options.auto_sync
+        is_wanted = PassConfigKey.VECTOR_FUNCTIONS in options.optimisations
+        self.uses_registers = is_wanted and self.chip.arch.has_vector_functions
+        """Whether a later pass fuses elementwise work into vector functions."""
         self.can_shrink_scratch = self.took_spare_room = False
         self.spare_bytes: Callable[[], int] = lambda: 0
         """What UB has free during the op at hand."""

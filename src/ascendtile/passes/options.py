@@ -36,6 +36,7 @@ class PassConfigKey(str, Enum):
     OPTIMISE = "ascendtile.optimise"
     AVOID_BANK_CONFLICTS = "ascendtile.avoid_bank_conflicts"
     BYPASS_L2 = "ascendtile.bypass_l2"
+    DIRECT_COPIES = "ascendtile.direct_copies"
     DROP_BARRIERS = "ascendtile.drop_barriers"
     HOIST_LOADS = "ascendtile.hoist_loads"
     HOIST_TABLES = "ascendtile.hoist_tables"
@@ -48,6 +49,7 @@ class PassConfigKey(str, Enum):
     OVERLAP_DRAIN = "ascendtile.overlap_drain"
     PAD_ROWS = "ascendtile.pad_rows"
     PREFETCH = "ascendtile.prefetch"
+    VECTOR_FUNCTIONS = "ascendtile.vector_functions"
 
 
 SCRATCH_BYTES = 16384

@@ -104,6 +104,8 @@ def allocations_of(liveness: LiveRanges) -> dict[ir.Buffer, Allocation]:
     buffers = (it for it in liveness.ranges if isinstance(it, ir.Buffer) and it.memory is not Memory.GM)
     for buffer in sorted(buffers, key=lambda buffer: buffer.serial):
         live, first = liveness.ranges[buffer], liveness.first_uses[buffer]
+        if buffer.is_shared:
+            live = LiveRange(0, len(liveness.statements) - 1)
         barrier = barriers[bisect_right(barriers, live.last)]
         found[buffer] = Allocation(
             buffer, live, buffer.bytes, homes.get(first), first in automatic, next_barrier=barrier

@@ -202,7 +202,7 @@ def _stores_apart(loop: ir.For) -> bool:
 def _needs_all_iterations(stmt: ir.Stmt, declared: set[ir.Var], arch: Arch) -> bool:
     """Whether a statement needs every iteration of its loop to run on each core."""
     if isinstance(stmt, ir.Call):
-        if stmt.op is copy and path_of(stmt) in arch.copies_through_gm:
+        if stmt.op is copy and path_of(stmt) in arch.copies_between_cores:
             return stmt["src"].memory is not Memory.UB
         return any(arch.owner(region.memory) is Core.CUBE for region, _ in stmt.regions())
     if isinstance(stmt, ir.Assign):

@@ -1,12 +1,12 @@
 """For each architecture, a folder with its instructions, the lowering of each op, and its list of passes."""
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import DAV_2201, Chip
+from ascendtile.hardware import DAV_2201, DAV_3510, Chip
 from ascendtile.passes import Target
 
-from . import basic, unified
+from . import basic, dav3510, unified
 
-TARGETS = {DAV_2201: basic.TARGET, **unified.TARGETS}
+TARGETS = {DAV_2201: basic.TARGET, DAV_3510: dav3510.TARGET, **unified.TARGETS}
 
 
 def target_for(chip: Chip) -> Target:

@@ -35,7 +35,7 @@ class Platform:
 
     @property
     def is_modelled(self) -> bool:
-        """Whether the compiler has a target for the SoC, as it has for the A2 and the A3."""
+        """Whether the compiler has a target for the SoC, as it has for the A2, the A3 and the 950."""
         soc = find_soc(self.soc)
         return bool(soc and not soc.stand_in)
 
@@ -43,7 +43,7 @@ class Platform:
     def saturates(self) -> bool:
         """Whether float16 stops at its largest number, and has 0 for NaN, as on the chips before the A2."""
         soc = find_soc(self.soc)
-        return bool(soc and soc.stand_in) and not (soc and soc.chip and not soc.chip.arch.is_unified)
+        return bool(soc and soc.stand_in)
 
     def size_of(self, memory: Memory) -> int:
         return self.ub_bytes if memory is Memory.UB else self.chip.capacity(memory)

@@ -1,4 +1,4 @@
-"""Routes copies between a block's cube and vector cores through GM, the only memory that they share.
+"""Routes copies between a block's cube and vector cores through GM, or by the chip's own path.
 
     copy(product, part)   ->   copy(product, workspace[cid])
                                ...
@@ -21,7 +21,9 @@ from ascendtile.hardware import Arch, Core, Memory
 from ascendtile.ops import copies
 
 from ..context import Context
+from ..options import PassConfigKey
 from .crossings import Crossing, crosses, crossings_of, depends_only_on, expanded, known_at
+from .direct import inbox_for, is_direct
 
 
 def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -32,10 +34,19 @@ def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         together = crossing.arrival[-1] if crossing.to_cube else crossing.copy
         groups[crossing.copy["dst"].buffer, together].append(crossing)
     router = _Router(kernel, context.options.auto_sync)
-    added = [
-        router.to_cube(group) if group[0].to_cube else router.to_vector(*group) for group in groups.values()
-    ]
-    return replace(kernel, body=router.edits.apply(kernel.body), workspaces=tuple(added)) if added else kernel
+    added = []
+    for group in groups.values():
+        if is_direct(group, kernel, context):
+            router.directly(group)
+            context.applied.add(PassConfigKey.DIRECT_COPIES)
+            context.remark("direct_copies", group[0].copy.span, "the tile passes between the cores directly")
+        else:
+            added.append(router.to_cube(group) if group[0].to_cube else router.to_vector(*group))
+    if not groups:
+        return kernel
+    body = router.edits.apply(kernel.body)
+    body = ir.Rewriter(buffers=router.shared)(body) if router.shared else body
+    return replace(kernel, body=body, workspaces=tuple(added) or kernel.workspaces)
 
 
 def _without_unread_copies(kernel: ir.Kernel, arch: Arch) -> ir.Kernel:
@@ -55,6 +66,28 @@ class _Router:
         self.kernel, self.auto_sync = kernel, auto_sync
         self.edits = ir.Edits()
         self.vector_cores = kernel.vector_cores
+        self.shared: dict[ir.Buffer, ir.Buffer] = {}
+        """The tiles in L1 that the vector cores write themselves."""
+
+    def directly(self, group: list[Crossing]) -> None:
+        if not group[0].to_cube:
+            self._through_inbox(*group)
+            return
+        for copy in (piece.copy for piece in group):
+            send = replace(copies.send_to_cube(copy["dst"], copy["src"]), span=copy.span)
+            self.edits.replaced[copy] = (self._on(Core.VECTOR, send),)
+        tile = group[0].copy["dst"].buffer
+        self.shared[tile] = replace(tile, is_shared=True)
+
+    def _through_inbox(self, crossing: Crossing) -> None:
+        copy, src = crossing.copy, expanded(crossing.copy["src"])
+        inbox = inbox_for(copy).whole()
+        parts = (ir.substitute(src, {self.kernel.vid: core}) for core in range(self.vector_cores))
+        send = replace(copies.send_to_vectors(inbox, *parts, copy["enable_relu"]), span=copy.span)
+        self.edits.before[copy].append(self._on(Core.CUBE, send))
+        self.edits.replaced[copy] = ()
+        take = copies.copy(inbox.with_axis(-1, 0, src.extents[-1]), crossing.operand("dst"))
+        self._arrive(crossing, self._on(Core.VECTOR, replace(take, span=copy.span)), copy)
 
     def to_vector(self, crossing: Crossing) -> ir.Buffer:
         copy, src = crossing.copy, expanded(crossing.copy["src"])

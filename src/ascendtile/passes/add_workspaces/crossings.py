@@ -74,7 +74,7 @@ def _sure_runs(path: ir.Path, values: Mapping[ir.Var, ir.Int]) -> Iterator[Mappi
 
 
 def crosses(stmt: ir.Stmt, arch: Arch) -> bool:
-    return is_call(stmt, copies.copy) and copies.path_of(stmt) in arch.copies_through_gm
+    return is_call(stmt, copies.copy) and copies.path_of(stmt) in arch.copies_between_cores
 
 
 def expanded(region: ir.Region) -> ir.Region:

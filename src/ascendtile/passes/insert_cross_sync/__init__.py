@@ -1,4 +1,4 @@
-"""Orders a block's cube and vector cores by the data that passes between them through GM.
+"""Orders a block's cube and vector cores by the data that passes between them, in GM or a shared buffer.
 
     cube:    for k: [wait ack if k >= 1]  store(w)  [set ready]            [wait ack]
     vector:  for k: [wait ready]          load(w)   [set ack]
@@ -24,16 +24,19 @@ from .sites import JointOrder, sites_of
 
 def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     cores = {stmt.core for stmt in ir.find(kernel.body, ir.Scope)}
-    if len(cores) < 2 or not (context.options.cross_sync or kernel.workspaces):
+    if len(cores) < 2:
         return kernel
     written = set(ir.written_buffers(kernel.body))
+    hidden = {*kernel.workspaces, *(buffer for buffer in written if buffer.is_shared)}
+    if not (context.options.cross_sync or hidden):
+        return kernel
     kernel = kernel.with_body(ir.map_statements(kernel.body, lambda stmt: _tested_first(stmt, written)))
     programs = {core: without_dead_code(program_of(kernel.body, core)) for core in SEPARATE_CORES}
     shared = set(ir.buffers_in(programs[Core.CUBE])) & set(ir.buffers_in(programs[Core.VECTOR]))
     flags, numbering = CrossFlags(kernel, context.arch), ValueNumbering(kernel.body)
     for tensor in sorted(shared & written, key=lambda buffer: buffer.serial):
-        is_hidden = tensor in kernel.workspaces
-        if tensor.memory is not Memory.GM:
+        is_hidden = tensor in hidden
+        if tensor.is_private:
             continue
         if is_hidden or (context.options.cross_sync and not _is_handed_over(tensor, programs)):
             sites = {

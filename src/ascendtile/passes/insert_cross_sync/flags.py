@@ -30,9 +30,9 @@ class CrossFlags:
             raise Error(Kind.OVERFLOW, cause, after.span, remedy="pass the data in fewer tensors")
         flag_id = self._free[core].pop()
         # Scalar accesses are done when they are issued, so any pipe serves.
-        stmt = ir.SetCross(
-            Pipe.MTE3 if pipe is Pipe.S else pipe, flag_id, is_automatic=True, is_ack=is_ack, span=after.span
-        )
+        if pipe is Pipe.S:
+            pipe = Pipe.MTE3 if Pipe.MTE3 in self.arch.cores[core].pipes else Pipe.FIX
+        stmt = ir.SetCross(pipe, flag_id, is_automatic=True, is_ack=is_ack, span=after.span)
         self._edits.after[after].append(ir.Scope(core, (stmt,), span=after.span))
         return flag_id
 

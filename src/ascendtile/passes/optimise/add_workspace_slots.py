@@ -14,7 +14,7 @@ from ..context import Context
 from ..options import PassConfigKey
 from .stages import is_pipelined
 
-_STAGES = 4
+_STAGES, _STAGES_ON_CHIP = 4, 2
 
 
 class _Use(NamedTuple):
@@ -32,7 +32,8 @@ def add_workspace_slots(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     bufferer = _MultiBufferer(kernel, context)
     body = bufferer.block(kernel.body)
     kept = tuple(workspace for workspace in kernel.workspaces if workspace not in bufferer.widened)
-    return replace(kernel, body=body, workspaces=(*kept, *bufferer.widened.values()))
+    widened = (it for it in bufferer.widened.values() if it.memory is Memory.GM)
+    return replace(kernel, body=body, workspaces=(*kept, *widened))
 
 
 class _MultiBufferer:
@@ -42,6 +43,7 @@ class _MultiBufferer:
         is_automatic = context.options.cross_sync and not _has_cross_flags(kernel.body)
         self.acts_unasked = is_automatic and context.wants(PassConfigKey.OVERLAP_CORES)
         self.counts = Counter(region.buffer for region, _ in ir.accesses(kernel.body))
+        self.hidden |= {buffer for buffer in self.counts if buffer.is_shared}
         self.widened: dict[ir.Buffer, ir.Buffer] = {}
 
     def block(self, block: ir.Block) -> ir.Block:
@@ -70,7 +72,8 @@ class _MultiBufferer:
             is_missed = is_pipelined(stmt) and any(found[0].is_invariant for found in uses.values())
             self._hold_back(stmt, *obstacle, is_missed=is_missed)
             return stmt
-        stages = int(min(_STAGES, max(ir.bounds(stmt.extent)[1], 2)))
+        most = _STAGES_ON_CHIP if any(tensor.is_shared for tensor in uses) else _STAGES
+        stages = int(min(most, max(ir.bounds(stmt.extent)[1], 2)))
         self.widened |= {tensor: replace(tensor, shape=(stages, *tensor.shape)) for tensor in uses}
         return replace(stmt, body=self._in_stages(stmt.body, stmt.var % stages), workspace_stages=stages)
 
@@ -140,7 +143,7 @@ def _uses(loop: ir.For) -> dict[ir.Buffer, list[_Use]]:
     def visit(block: ir.Block, core: Core | None, is_sure: bool, position: int) -> None:
         for stmt in block:
             for region, mode in ir.own_accesses(stmt):
-                if region.memory is Memory.GM:
+                if not region.buffer.is_private:
                     is_same = is_sure and all(map(is_invariant, (*region.starts, *region.extents)))
                     uses.setdefault(region.buffer, []).append(_Use(core, mode, is_same, position))
             control = getattr(stmt, "condition", getattr(stmt, "extent", 0))

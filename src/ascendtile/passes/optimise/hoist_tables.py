@@ -124,7 +124,7 @@ class _Hoister:
 
     def _invariant(self, units: list[_Unit], tables: set[ir.Buffer], local: set[ir.Var]) -> list[ir.Stmt]:
         """The statements that fill tables, and the names that they need. `tables` loses all the others."""
-        changing = {buffer for unit in units for buffer in unit.written}
+        changing = {it for unit in units for it in unit.used if it in unit.written or it.is_shared}
         is_aliased = any(buffer.address is not None for buffer in changing)
         count = -1
         while count != (count := len(tables)):

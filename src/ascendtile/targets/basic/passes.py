@@ -6,7 +6,7 @@ from ascendtile.passes.add_workspaces import add_workspaces
 from ascendtile.passes.assign_cores import assign_cores
 from ascendtile.passes.check_biases import check_biases
 from ascendtile.passes.check_indices import check_indices
-from ascendtile.passes.check_int4 import check_int4
+from ascendtile.passes.check_stored_dtypes import check_stored_dtypes
 from ascendtile.passes.check_lockstep import check_lockstep
 from ascendtile.passes.check_reserved_space import check_reserved_space
 from ascendtile.passes.check_sort_positions import check_sort_positions
@@ -55,7 +55,7 @@ from .overlap_drain import overlap_drain
 
 PASSES = {
     Level.TILE: (
-        check_int4,
+        check_stored_dtypes,
         check_biases,
         join_aliases,
         # While `cid` is still the block that the user means.

@@ -7,7 +7,8 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, DType, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, F16, F32, I32, U32, U64
-from ascendtile.targets.basic.instructions import constant, fields
+from ascendtile.targets.basic.cube.copies import fixpipe_params, nz_stride
+from ascendtile.targets.basic.instructions import constant
 
 from . import arguments
 from .arguments import MAX_12_BITS, MAX_16_BITS
@@ -68,14 +69,14 @@ def _store(
             "nSize": count * FRACTAL_ROWS,
             "mSize": panels.rows,
             "srcStride": panels.pitch,
-            "dstStride": step,
+            "dstStride": nz_stride(p, step, target.dtype),
         }
         p.instr(
             Pipe.FIX,
             "Fixpipe",
             result,
             source,
-            fields("FixpipeParamsV220", **sizes, **options),
+            fixpipe_params(p, "NZ", **sizes, **options),
             template=template,
         )
 

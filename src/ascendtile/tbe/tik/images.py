@@ -10,7 +10,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import U16
-from ascendtile.targets.basic.cube.images import Filter, filters
+from ascendtile.targets.basic.cube.images import Filter, filters, load_windows
 from ascendtile.targets.basic.instructions import fields, struct
 
 from . import arguments
@@ -117,9 +117,7 @@ def load_window(
         padValue=image.pad_value,
     )
     result = arguments.blocks(p, target, rows[1] * columns[1] * FRACTAL_ROWS, ir.Mode.UPDATE)
-    p.instr(
-        Pipe.MTE1, "LoadData", result, image.start.ref(planes * image.height * image.width * block), params
-    )
+    load_windows(p, result, image.start.ref(planes * image.height * image.width * block), params, rows[1])
 
 
 def _corner(

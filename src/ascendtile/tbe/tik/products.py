@@ -11,6 +11,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I8, I32
+from ascendtile.hardware.support import supports
 from ascendtile.targets.basic.instructions import fields, struct
 
 from . import arguments
@@ -74,10 +75,10 @@ def _fractal(start: Place, index: Any) -> Place:
 
 
 def _matrix_loader(p: Program, matrix: Place, height: int) -> Loader:
-    """L0A takes a slice row by row, and L0B plane by plane. A plane of the matrix has `height` fractals."""
+    """L0B takes a slice plane by plane, and most chips' L0A row by row. A plane has `height` fractals."""
 
     def load(target: Place, part: _Slice) -> None:
-        by_rows = target.memory is Memory.L0A
+        by_rows = target.memory is Memory.L0A and not p.chip.arch.has_nz_l0a
         with p.disjoint(), p.loop(part.planes, "plane") as plane:
             source = _fractal(matrix, (part.plane + plane) * height + part.row)
             start = _fractal(target, plane if by_rows else plane * part.rows)
@@ -118,7 +119,8 @@ def _bias_table(p: Program, bias: Place, panels: Any) -> Place:
     """The bias table, loaded from L1 with 16 elements for each panel."""
     table = p.temporary("bias", int(ir.bounds(panels)[1]) * FRACTAL_ROWS, bias.dtype, Memory.BT)
     count = panels * FRACTAL_ROWS
-    params = struct("DataCopyParams", blockCount=1, blockLen=panels, srcStride=0, dstStride=0)
+    length = panels * (FRACTAL_ROWS * F32.bytes // p.chip.arch.bias_unit_bytes)
+    params = struct("DataCopyParams", blockCount=1, blockLen=length, srcStride=0, dstStride=0)
     p.instr(Pipe.MTE1, "DataCopy", table.ref(count, ir.Mode.WRITE), arguments.reach(p, bias, count), params)
     return table
 
@@ -247,6 +249,9 @@ def mmad(
 ) -> None:
     """With `is_bias`, it adds to what L0C holds."""
     arguments.require_defaults(p, **options)
+    if p.chip.arch.has_nz_l0a:
+        cause = f"TIK lays L0A out in rows of fractals, but {p.chip.name} reads it in columns"
+        raise p.error(Kind.UNSUPPORTED, cause, "use matmul or conv2d")
     sums, left, right = _operands(p, dst_fm, src_fm=(src_fm, Memory.L0A), src_filter=(src_filter, Memory.L0B))
     given = {"matrix_m": matrix_m, "matrix_k": matrix_k, "matrix_n": matrix_n}
     m, k, n = (arguments.number(p, name, size, 0, MAX_12_BITS) for name, size in given.items())
@@ -305,6 +310,8 @@ def broadcast_ub_to_l0c(
     p: Program, dst: Any, src: Any, nburst: Any, burst_len: Any, src_gap: Any = 0, dst_gap: Any = 0
 ) -> None:
     """Each 16 elements fill all the rows of a fractal, as the bias of a product of zeros."""
+    if not supports(p.chip.arch, "Fill of L0"):
+        raise p.error(Kind.UNSUPPORTED, f"{p.chip.name} cannot broadcast into L0C", "give matmul a bias")
     sums, source = arguments.place(p, "dst", dst, Memory.L0C), arguments.place(p, "src", src)
     arguments.require_dtype(p, "src", source, [sums.dtype])
     given = {"nburst": nburst, "burst_len": burst_len, "src_gap": src_gap, "dst_gap": dst_gap}

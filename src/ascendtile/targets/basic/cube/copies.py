@@ -5,12 +5,14 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
+from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, DType, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, F16, F32, I32
+from ascendtile.hardware.support import supports
 from ascendtile.ir import (
     Constant,
     Mode,
     Region,
+    Struct,
     both,
     ceil_div,
     either,
@@ -29,7 +31,7 @@ from .fractals import Matrix, fill_blocks, matrix_of
 
 _MAX_SOURCE_PITCH = 65535
 _FIXPIPE_MODES = {(F32, F32): None, (I32, I32): None, (F32, F16): "F322F16", (F32, BF16): "F322BF16"}
-_BIAS_PAIRS = ((F32, F32), (F16, F32), (I32, I32))
+_BIAS_PAIRS = ((F32, F32), (F16, F32), (BF16, F32), (I32, I32))
 _SCALE_OF_ONE = 0x3F800000
 
 
@@ -109,8 +111,9 @@ def _load_rows(b: Emitter, tile: Matrix, plane: Plane, row: Any, rows: Any, pitc
 def load_bias(b: Emitter, dst: Matrix, src: Matrix) -> None:
     """Load all of `dst`, in BT, from the rows at `src`'s origin."""
     source, target = src.buffer.dtype, dst.buffer.dtype
-    if (source, target) not in _BIAS_PAIRS:
-        known = ", ".join(f"{given} as {held}" for given, held in _BIAS_PAIRS)
+    pairs = [pair for pair in _BIAS_PAIRS if supports(b.chip.arch, "DataCopy into BT", *pair)]
+    if (source, target) not in pairs:
+        known = ", ".join(f"{given} as {held}" for given, held in pairs)
         raise Error(Kind.TYPE, f"the bias table cannot hold {source} as {target}", remedy=f"it holds {known}")
     unit = source.count_in(b.chip.arch.alignment(Memory.BT))
     cols = simplify(round_up(dst.cols, unit))
@@ -120,7 +123,8 @@ def load_bias(b: Emitter, dst: Matrix, src: Matrix) -> None:
         b.require(
             both(equal(dst.col % unit, 0), either(equal(dst.cols, cols), ends_row)), Kind.MISALIGNED, message
         )
-    params = struct("DataCopyParams", blockCount=1, blockLen=simplify(cols // unit), srcStride=0, dstStride=0)
+    length = simplify(cols // source.count_in(b.chip.arch.bias_unit_bytes))
+    params = struct("DataCopyParams", blockCount=1, blockLen=length, srcStride=0, dstStride=0)
     with b.loop(dst.rows, "row") as row:
         b.instr(
             Pipe.MTE1,
@@ -131,18 +135,46 @@ def load_bias(b: Emitter, dst: Matrix, src: Matrix) -> None:
         )
 
 
+def _has_new_fixpipe(b: Emitter) -> bool:
+    return supports(b.chip.arch, "Fixpipe with FixpipeParamsArch3510")
+
+
+def nz_stride(b: Emitter, blocks: Any, dtype: DType) -> Any:
+    """The distance between Fixpipe's columns of fractals. The 950 counts it in elements."""
+    return blocks * dtype.count_in(BLOCK_BYTES) if _has_new_fixpipe(b) else blocks
+
+
+def fixpipe_params(b: Emitter, layout: str, **values: Any) -> Struct:
+    newer = f"FixpipeParamsArch3510<AscendC::CO2Layout::{layout}>"
+    return fields(newer if _has_new_fixpipe(b) else "FixpipeParamsV220", **values)
+
+
+def fixpipe_options(source: DType, target: DType, relu: bool, unit_flag: Any = None) -> dict[str, Any]:
+    """The parameters for what Fixpipe does to each element."""
+    if (source, target) not in _FIXPIPE_MODES:
+        cause = f"the chip cannot convert {source} to {target} on its way out of L0C"
+        raise Error(Kind.TYPE, cause, remedy=f"store it as {source}, and convert it in UB")
+    options: dict[str, Any] = {"reluEn": True} if relu else {}
+    if unit_flag is not None:
+        options["unitFlag"] = unit_flag
+    if conversion := _FIXPIPE_MODES[source, target]:
+        options["quantPre"] = Constant(f"QuantMode_t::{conversion}")
+    return options
+
+
 def copy_to_l1(b: Emitter, dst: Matrix, src: Matrix, unit_flag: Any = None) -> None:
     """It moves whole columns of fractals, and rounds them to 16-bit floats."""
     source, target = src.buffer.dtype, dst.buffer.dtype
     options: dict[str, Any] = {} if unit_flag is None else {"unitFlag": unit_flag}
     if source is I32:
         options["deqScalar"] = _SCALE_OF_ONE
-    params = fields(
-        "FixpipeParamsV220",
+    params = fixpipe_params(
+        b,
+        "NZ",
         nSize=round_up(src.cols, FRACTAL_ROWS),
         mSize=src.rows,
         srcStride=src.height,
-        dstStride=dst.height,
+        dstStride=nz_stride(b, dst.height, target),
         quantPre=Constant(f"QuantMode_t::{'DEQF16' if source is I32 else _FIXPIPE_MODES[source, target]}"),
         **options,
     )
@@ -160,21 +192,14 @@ def discard(b: Emitter, tile: Matrix, unit_flag: Any) -> None:
 
 
 def copy_out(b: Emitter, dst: Region, src: Region, relu: bool, mode: Mode, unit_flag: Any = None) -> None:
-    if (src.dtype, dst.dtype) not in _FIXPIPE_MODES:
-        cause = f"the chip cannot convert {src.dtype} to {dst.dtype} on its way out of L0C"
-        raise Error(Kind.TYPE, cause, remedy=f"store it as {src.dtype}, and convert it in UB")
-    options: dict[str, Any] = {"reluEn": True} if relu else {}
-    if unit_flag is not None:
-        options["unitFlag"] = unit_flag
-    if conversion := _FIXPIPE_MODES[src.dtype, dst.dtype]:
-        options["quantPre"] = Constant(f"QuantMode_t::{conversion}")
+    options = fixpipe_options(src.dtype, dst.dtype, relu, unit_flag)
     with planes(b, dst, src) as (gm, local, inside):
         tile = matrix_of(b, local)
         plane = plane_of(b, gm, tile.rows, tile.cols, inside)
         sizes = {"nSize": plane.cols, "mSize": plane.rows, "srcStride": tile.height, "dstStride": plane.pitch}
         with b.when(plane.is_filled):
             source = tile.part(0, plane.rows, 0, plane.cols).ref()
-            params = fields("FixpipeParamsV220", **sizes, **options)
+            params = fixpipe_params(b, "ROW_MAJOR", **sizes, **options)
             b.instr(
                 Pipe.FIX, "Fixpipe", plane.ref(mode), source, params, has_unit_flags=always_waits(unit_flag)
             )

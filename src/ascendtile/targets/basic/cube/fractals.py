@@ -1,7 +1,8 @@
 """Matrices in the cube's memories.
 
 L1 and L0C hold columns of fractals (zN). L0A holds rows of fractals (zZ), and L0B rows of transposed
-fractals (nZ); both are dense for whatever matrix was last loaded. Biases lie row by row, in L1 and in BT.
+fractals (nZ); both are dense for whatever matrix was last loaded. On the 950, L0A holds columns of fractals
+as tall as its buffer. Biases lie row by row, in L1 and in BT.
 """
 
 from dataclasses import dataclass
@@ -43,6 +44,12 @@ class Matrix:
     @property
     def stored_size(self) -> int:
         return int(ir.product(self.buffer.stored_shape[-2:]))
+
+    @property
+    def fractals_per_step(self) -> Any:
+        """In L0B, or in an L0A that holds columns, the fractals that have the same part of K."""
+        length = self.cols if self.buffer.memory is Memory.L0B else (1, *self.buffer.shape)[-2]
+        return ir.simplify(ir.ceil_div(length, FRACTAL_ROWS))
 
     def part(self, row: ir.Int, rows: ir.Int, col: ir.Int, cols: ir.Int) -> "Matrix":
         return Matrix(

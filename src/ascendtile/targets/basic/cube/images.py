@@ -78,7 +78,16 @@ def load_from_l1(
         padValue=ir.cast(pad_value, src.dtype),
     )
     image = ir.Ref(src.buffer, origin(src), ir.simplify(height * width * channels), ir.Mode.READ)
-    b.instr(Pipe.MTE1, "LoadData", dst.dense_ref(ir.Mode.WRITE), image, params)
+    load_windows(b, dst.dense_ref(ir.Mode.WRITE), image, params, dst.fractals_per_step)
+
+
+def load_windows(b: Emitter, dst: ir.Ref, image: ir.Ref, params: ir.Struct, pitch: ir.Int) -> None:
+    """Issues Load3D. Where L0A holds columns of fractals, they are `pitch` fractals apart in both L0."""
+    if b.chip.arch.has_nz_l0a:
+        b.instr(
+            Pipe.S, "SetLoadDataRepeatWithStride", fields("LoadDataRepeatParamWithStride", dstStride=pitch)
+        )
+    b.instr(Pipe.MTE1, "LoadDataWithStride" if b.chip.arch.has_nz_l0a else "LoadData", dst, image, params)
 
 
 def _channels(b: Emitter, src: ir.Region, shape: tuple[Any, ...]) -> Any:

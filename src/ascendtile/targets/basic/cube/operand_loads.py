@@ -6,10 +6,12 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import I4
+from ascendtile.hardware.support import supports
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import MAX_REPEATS, fields, struct
-from .fractals import Matrix
+from .fractals import Matrix, fill_blocks
+from .rectangles import fill_from_l1, load_rectangle
 
 _MAX_IMAGE_SIDE = 32767
 
@@ -20,7 +22,9 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
     src = src.part(0, rows, 0, cols)
     # L0B's fractals are transposed, so in L0B a transposed source loads with no change.
     is_flipped = transpose != (dst.buffer.memory is Memory.L0B)
-    if b.chip.arch.loads_matrices_as_images and _prefers_im2col(dst, src, is_flipped):
+    if b.chip.arch.has_nz_l0a:
+        load_rectangle(b, dst, src, is_flipped)
+    elif b.chip.arch.loads_matrices_as_images and _prefers_im2col(dst, src, is_flipped):
         _load_im2col(b, dst, src, is_flipped)
     elif not is_flipped:
         _load_fractals(b, dst, src, flip=False)
@@ -33,6 +37,14 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
         _load_squares(b, dst, src)
     else:
         _load_im2col(b, dst, src, flip=True)
+
+
+def fill_operand(b: Emitter, buffer: ir.Buffer, fractals: int, bits: int = 0) -> None:
+    """Fill the first fractals of a buffer in L0A or L0B with 16 bits."""
+    if supports(b.chip.arch, "Fill of L0"):
+        fill_blocks(b, buffer, 0, 1, fractals, bits=bits)
+    else:
+        fill_from_l1(b, buffer, fractals, bits)
 
 
 def _prefers_im2col(dst: Matrix, src: Matrix, flip: bool) -> bool:

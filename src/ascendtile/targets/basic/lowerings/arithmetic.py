@@ -11,10 +11,10 @@ from ascendtile.ops.record import In, InOrNumber, InOrScalar, InOut, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
 from ..vector.operands import is_tile, operands, splat
-from ..vector.repeats import Source, elementwise, move
+from ..vector.repeats import elementwise, move
 from ..vector.scaling import divide, multiply
 from ..vector.terms import OPERATORS
-from ..vector.views import View
+from ..vector.views import Source, View
 from .integers import integer_op
 from .registry import lowers
 

@@ -12,9 +12,9 @@ from ascendtile.passes.emitter import Emitter
 from ..vector.evaluation import compute
 from ..vector.exact_casts import converted
 from ..vector.operands import flattened, is_tile, operands, splat
-from ..vector.repeats import RowValues, Source, elementwise
+from ..vector.repeats import elementwise
 from ..vector.terms import Term
-from ..vector.views import View, scratch_like
+from ..vector.views import RowValues, Source, View, scratch_like
 from .registry import lowers
 
 

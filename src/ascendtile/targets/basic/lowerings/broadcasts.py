@@ -11,9 +11,9 @@ from ascendtile.passes.emitter import Emitter
 
 from ..vector.operands import broadcast_over, copy_broadcast
 from ..vector.overlap import may_overlap
-from ..vector.repeats import RowValues, Source, elementwise, fill_view, move, row_values
+from ..vector.repeats import elementwise, fill_view, move, row_values
 from ..vector.staging import packed
-from ..vector.views import View, line, matched, matrix
+from ..vector.views import RowValues, Source, View, line, matched, matrix
 from .registry import lowers
 
 

@@ -25,9 +25,10 @@ from ascendtile.ops.record import InOrScalar, Out
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant
+from ..vector.lanewise import leave_whole, view_behind
 from ..vector.operands import flattened, is_tile, operands, splat
-from ..vector.repeats import MAX_REPEAT_STRIDE, RowValues, Source, aligned, fill_view, move, repeat_params
-from ..vector.views import View, line, view_of
+from ..vector.repeats import MAX_REPEAT_STRIDE, aligned, fill_view, move, repeat_params
+from ..vector.views import RowValues, Source, View, line, view_of
 from .masks import reserved_space
 from .registry import lowers
 
@@ -120,7 +121,10 @@ def where(
         views = flattened(views)
         with aligned(b, [it if is_tile(it) else splat(b, views[0], it) for it in views]) as ready:
             target, *sources = (it.viewed_as(I32) if by_halves else it for it in ready)
-            _where(b, target, sources[:2], [*sources[2:], *scalar], mode)
+            if not leave_whole(
+                b, "Where", target, sources, [*scalar, constant(f"CMPMODE::{mode}")], Mode.WRITE
+            ):
+                _where(b, target, sources[:2], [*sources[2:], *scalar], mode)
 
 
 def _where(b: Emitter, dst: View, choices: list[Source], compared: list[Any], mode: str) -> None:
@@ -141,7 +145,7 @@ def _compare(b: Emitter, bits: View, sides: list[Any], mode: str, patch: _Patch,
     name = "Compare" if is_tile(sides[1]) else "CompareScalar"
     tiles, extra = [it for it in sides if is_tile(it)], [it for it in sides if not is_tile(it)]
     extra.append(constant(f"CMPMODE::{mode}"))
-    own = lanes_of(_view(tiles[0]).dtype)
+    own = lanes_of(view_behind(tiles[0]).dtype)
     count = simplify(round_up(patch.repeats * lanes, own))
     target = bits.part(cols=count // 8).ref(Mode.WRITE)
     if own == lanes:
@@ -151,25 +155,28 @@ def _compare(b: Emitter, bits: View, sides: list[Any], mode: str, patch: _Patch,
         ]
         params = repeat_params([(1, BLOCKS_PER_REPEAT), *map(_strides, tiles)])
         b.instr(
-            Pipe.V, name, target, *(_view(it).ref() for it in tiles), *extra, lanes, patch.repeats, *params
+            Pipe.V,
+            name,
+            target,
+            *(view_behind(it).ref() for it in tiles),
+            *extra,
+            lanes,
+            patch.repeats,
+            *params,
         )
     else:
         tiles = [_padded(b, it, patch, lanes).flat().part(cols=count) for it in tiles]
         b.instr(Pipe.V, name, target, *(it.ref() for it in tiles), *extra, count)
 
 
-def _view(source: Source) -> View:
-    return source.blocks if isinstance(source, RowValues) else source
-
-
 def _strides(source: Source) -> tuple[int, Any]:
-    view = _view(source)
+    view = view_behind(source)
     return int(source is view), 0 if view.rows == 1 else view.block_pitch
 
 
 def _padded(b: Emitter, source: Source, patch: _Patch, lanes: int) -> View:
     """An operand with `lanes` elements in each row, and in whole repeats, since a comparison has no mask."""
-    view = _view(source)
+    view = view_behind(source)
     is_whole = patch.width == lanes and is_multiple(patch.repeats * lanes, lanes_of(view.dtype))
     if is_whole and source is view and view.is_dense:
         return view
@@ -182,9 +189,9 @@ def _padded(b: Emitter, source: Source, patch: _Patch, lanes: int) -> View:
 
 
 def _select(b: Emitter, bits: View, tiles: list[Source], patch: _Patch) -> None:
-    dtype = F16 if _view(tiles[0]).dtype.bits == 16 else F32
-    dst, *choices = (_view(it).viewed_as(dtype) for it in tiles)
+    dtype = F16 if view_behind(tiles[0]).dtype.bits == 16 else F32
+    dst, *choices = (view_behind(it).viewed_as(dtype) for it in tiles)
     mask = bits.part(cols=patch.repeats * (lanes_of(dtype) // 8))
     refs = dst.ref(Mode.WRITE), mask.ref(), *(it.ref() for it in choices)
     mode, params = constant(f"SELMODE::{WITH_TILE}"), repeat_params([*map(_strides, tiles)])
-    b.instr(Pipe.V, "Select", *refs, mode, patch.width, patch.repeats, *params, implicit=(reserved_space(b),))
+    b.instr(Pipe.V, "Select", *refs, mode, patch.width, patch.repeats, *params, implicit=reserved_space(b))

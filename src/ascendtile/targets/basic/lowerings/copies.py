@@ -1,11 +1,12 @@
 """`T.copy` and `T.tile.atomic_add`, for each pair of memories."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import BLOCK_BYTES, Memory, Pipe
-from ascendtile.hardware.dtypes import I4
+from ascendtile.hardware.dtypes import FLOAT8, I4, I8, STORED
 from ascendtile.ir import Barrier, Mode, Region, both, maximum, product, proves, round_up, show, simplify
 from ascendtile.ops import copies as records
 from ascendtile.ops.record import Anything, Arena, Count, MaybeCount, Out
@@ -65,6 +66,8 @@ def copy(
     check_whole_shapes(src, dst)
     if src.dtype is dst.dtype is I4:
         src, dst = as_bytes(b, src), as_bytes(b, dst)
+    elif src.dtype is dst.dtype and src.dtype in FLOAT8:
+        src, dst = _as_int8(src), _as_int8(dst)
     if path == (Memory.UB, Memory.UB):
         _copy_within_ub(b, dst, src)
     elif path == (Memory.GM, Memory.UB):
@@ -75,6 +78,10 @@ def copy(
         load_l1(b, dst, src)
     else:
         copy_out(b, dst, src, bool(enable_relu), Mode.WRITE, unit_flag)
+
+
+def _as_int8(region: Region) -> Region:
+    return replace(region, buffer=replace(region.buffer, dtype=I8, base=region.buffer.root, address=None))
 
 
 @lowers(records.clear_l1_beyond)
@@ -109,14 +116,14 @@ def _check_options(src: Region, dst: Region, **given: Any) -> None:
     applies = {
         "enable_relu": src.memory is Memory.L0C,
         "transpose": to_l0,
-        "pad_value": dst.memory is not Memory.L1 and dst.dtype is not I4,
+        "pad_value": dst.memory is not Memory.L1 and dst.dtype not in STORED,
         "unit_flag": src.memory is Memory.L0C,
         "real_k": to_l0,
         "real_n": dst.memory is Memory.L0B,
     }
     for name, value in given.items():
         if value is not None and not applies[name]:
-            what = " of int4" if dst.dtype is I4 else ""
+            what = f" of {dst.dtype}" if dst.dtype in STORED else ""
             raise Error(Kind.UNSUPPORTED, f"a copy{what} from {src.memory} to {dst.memory} has no `{name}`")
 
 

@@ -110,7 +110,8 @@ def block_reduce(
 ) -> None:
     require_dtype(src, dst.dtype)
     blocks = _blocks(src, mask)
-    results = (repeat - 1) * dstPepStride * BLOCKS_PER_REPEAT + blocks
+    written = BLOCKS_PER_REPEAT if b.chip.arch.fills_empty_groups else blocks
+    results = (repeat - 1) * dstPepStride * BLOCKS_PER_REPEAT + written
     target = _reach(b, dst, results * dst.dtype.bytes, ir.Mode.UPDATE)
     source = _reach(b, src, _span(repeat, srcBlkStride, srcRepStride, blocks))
     b.instr(Pipe.V, instruction, target, source, repeat, mask, dstPepStride, srcBlkStride, srcRepStride)

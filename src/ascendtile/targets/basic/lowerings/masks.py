@@ -123,17 +123,17 @@ def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMod
             _select(b, _part(target, first, length), mask, *sources, WITH_TILE)
 
 
-def reserved_space(b: Emitter) -> Ref:
-    """The part of UB that CANN's Select overwrites."""
-    space = b.chip.select_scratch
-    return Ref(
-        b.scratch(len(space), U8, name="select_scratch", address=space.start), 0, len(space), Mode.WRITE
-    )
+def reserved_space(b: Emitter) -> tuple[Ref, ...]:
+    """The part of UB that CANN's Select overwrites, if there is one."""
+    if not (space := b.chip.select_scratch):
+        return ()
+    scratch = b.scratch(len(space), U8, name="select_scratch", address=space.start)
+    return (Ref(scratch, 0, len(space), Mode.WRITE),)
 
 
 def _select(b: Emitter, dst: View, bits: View, chosen: View, other: Any, mode: str) -> None:
     dtype = F16 if dst.dtype.bits == 16 else F32
-    implicit = () if mode == ONE_MASK else (reserved_space(b),)
+    implicit = () if mode == ONE_MASK else reserved_space(b)
     second = other.viewed_as(dtype).ref() if isinstance(other, View) else other
     refs = dst.viewed_as(dtype).ref(Mode.WRITE), bits.ref(), chosen.viewed_as(dtype).ref()
     with b.when(dst.cols > 0):

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
-from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I4, I8, I32
+from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, FLOAT8, I4, I8, I32
 from ascendtile.ops import matmul as records
 from ascendtile.ops.cube_checks import always_waits
 from ascendtile.ops.record import In, InOut, MaybeCount, MaybeIn, MaybeScalar, Op, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
 from ..cube.copies import copy_to_l1, discard, load_bias
-from ..cube.fractals import Matrix, fill_blocks, matrix_of
-from ..cube.operand_loads import load_operand
+from ..cube.fractals import Matrix, matrix_of
+from ..cube.operand_loads import fill_operand, load_operand
 from ..instructions import fields
 from .registry import lowers
 
@@ -35,6 +35,8 @@ class _Start(NamedTuple):
 
 def _check_operands(record: Op, a: ir.Region, b: ir.Region, c: ir.Region) -> None:
     record.check_memories(A=a, B=b, C=c)
+    if a.dtype in FLOAT8 and b.dtype in FLOAT8 and c.dtype is F32:
+        return
     if a.dtype is not b.dtype or _ACCUMULATORS.get(a.dtype) is not c.dtype:
         known = ", ".join(f"{operand} into {result}" for operand, result in _ACCUMULATORS.items())
         cause = f"the cube cannot multiply {a.dtype} by {b.dtype} into {c.dtype}"
@@ -92,7 +94,8 @@ def _most(size: ir.Int, limit: int) -> int:
 
 
 def _mmad(b: Emitter, c: Matrix, left: Matrix, right: Matrix, start: _Start, unit_flag: Any = None) -> None:
-    options: dict[str, Any] = {"kDirectionAlign": True} if left.buffer.dtype is F32 else {}
+    pads_rows = left.buffer.dtype is F32 and not b.chip.arch.has_nz_l0a
+    options: dict[str, Any] = {"kDirectionAlign": True} if pads_rows else {}
     if unit_flag is not None:
         options["unitFlag"] = unit_flag
     # With one row the chip would read A as a flat vector.
@@ -207,7 +210,7 @@ def _sliced_product(
     width, most = _most(c.cols, c.buffer.shape[-1]), _most(depth, left.buffer.shape[-2 if flipped[0] else -1])
     step, stages = _slices(b, left.buffer, max(c.height, width), most, slice_depth)
     l0a = b.scratch((stages, c.height, step), dtype, Memory.L0A, "l0a")
-    l0b = b.scratch((stages, step, width), dtype, Memory.L0B, "l0b")
+    l0b = b.scratch((stages, step, width), right.buffer.dtype, Memory.L0B, "l0b")
     # With a fixed count of slices, the next product's loads overlap this one's last slice.
     slices = ir.ceil_div(most if ir.ceil_div(most, step) <= _FEW_SLICES else depth, step)
     with b.loop(slices, "slice") as index, b.when(index * step < depth):
@@ -232,7 +235,7 @@ def clear_accumulator(b: Emitter, C: Out) -> None:
         for shape, memory in (((c.height, depth), Memory.L0A), ((depth, C.buffer.shape[-1]), Memory.L0B))
     ]
     for operand in operands:
-        fill_blocks(b, operand.buffer, 0, 1, operand.buffer.bytes // (FRACTAL_ROWS * BLOCK_BYTES))
+        fill_operand(b, operand.buffer, operand.buffer.bytes // (FRACTAL_ROWS * BLOCK_BYTES))
     _mmad(b, c, operands[0], operands[1], _Start(True))
 
 
@@ -244,7 +247,7 @@ def fill_accumulator(b: Emitter, C: Out, row: In) -> None:
         matrix_of(b, b.scratch(shape, row.dtype, memory, name).whole())
         for name, shape, memory in (("ones", (c.height, 1), Memory.L0A), ("row", (1, c.cols), Memory.L0B))
     )
-    fill_blocks(b, ones.buffer, 0, 1, c.height // FRACTAL_ROWS, bits=_BITS_OF_ONE[row.dtype])
+    fill_operand(b, ones.buffer, c.height // FRACTAL_ROWS, _BITS_OF_ONE[row.dtype])
     load_operand(b, loaded, matrix_of(b, row), transpose=False)
     _mmad(b, c, ones, loaded, _Start(True))
 

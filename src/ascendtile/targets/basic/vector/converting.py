@@ -1,7 +1,8 @@
 """Converting a view to another dtype, by whatever route the chip has."""
 
+from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8
+from ascendtile.hardware.dtypes import BF16, F16, F32, FLOAT8, I8, I16, I32, I64, U8
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant
@@ -20,6 +21,8 @@ _PAIRS: dict[tuple[DType, DType], tuple[str, ...]] = {
     **dict.fromkeys([(F32, I16), (F32, I32), (F32, I64), (F32, BF16), (F32, F32)], ROUNDINGS),
     **dict.fromkeys([(I16, F16), (F16, I8), (F16, U8), (I32, F32)], ROUNDINGS + _EXACT),
     (F32, F16): (*ROUNDINGS, *_EXACT, "CAST_ODD"),
+    **{(narrow, F32): _EXACT for narrow in FLOAT8},
+    **{(F32, narrow): ("CAST_RINT",) for narrow in FLOAT8},
 }
 
 
@@ -37,6 +40,8 @@ _ROUTES: dict[tuple[DType, DType], DType] = {
 def convert(b: Emitter, dst: View, src: View, mode: str | None = None) -> None:
     """Convert by any route. A mode that cannot matter to a step is left out of it."""
     pair = src.dtype, dst.dtype
+    if dst.dtype in FLOAT8 and mode not in (None, "CAST_NONE", "CAST_RINT"):
+        raise Error(Kind.ARGUMENT, f"the chip rounds to {dst.dtype} only by CAST_RINT, not by {mode}")
     if dst.is_dense and src.is_dense:
         dst, src = dst.flat(), src.flat()
     if src.dtype is dst.dtype and mode not in _PAIRS.get(pair, ()):
@@ -44,8 +49,8 @@ def convert(b: Emitter, dst: View, src: View, mode: str | None = None) -> None:
     elif pair in _PAIRS:
         chosen = mode if mode in _PAIRS[pair] else _PAIRS[pair][0]
         elementwise(b, "Cast", dst, [src], constant(f"RoundMode::{chosen}"))
-    elif pair in _ROUTES:
-        between = scratch_like(b, dst, _ROUTES[pair])
+    elif pair in _ROUTES or src.dtype in FLOAT8 or dst.dtype in FLOAT8:
+        between = scratch_like(b, dst, _ROUTES.get(pair, F32))
         convert(b, between, src, mode)
         convert(b, dst, between, mode)
     else:

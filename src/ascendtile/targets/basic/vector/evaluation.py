@@ -8,13 +8,14 @@ from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES
 from ascendtile.passes.emitter import Emitter
 
+from .lanewise import BITWISE, has_register_form
 from .operands import flattened, is_tile
 from .overlap import clashes, may_overlap
 from .rearranging.routes import copy_strided
-from .repeats import RowValues, Source, copied, elementwise, fill_view, move
+from .repeats import copied, elementwise, fill_view, move
 from .schedule import Placed, Schedule
 from .terms import SIGNED, Step, Term, step
-from .views import View, line, scratch_like
+from .views import RowValues, Source, View, line, scratch_like
 
 
 def compute(
@@ -52,6 +53,8 @@ def _run(b: Emitter, dst: View, result: Step, tiles: Mapping[Step, Source], room
     schedule = Schedule(result, tiles, under_dst)
     staged = [view for view in (dst, *views.values()) if not view.is_aligned]
     bytes_each = sum(it.dtype.bytes for it in staged) + sum(it.dtype.bytes for it in schedule.temporaries)
+    if b.uses_registers and not staged and all(map(_stays_in_registers, schedule.steps)) and b.has_room():
+        bytes_each = 0
     scalars = dict.fromkeys(
         it for placed in schedule.steps for it in placed.sources if isinstance(it, ir.Expr)
     )
@@ -61,6 +64,15 @@ def _run(b: Emitter, dst: View, result: Step, tiles: Mapping[Step, Source], room
         places |= {name: scratch_like(b, target, name.dtype) for name in schedule.temporaries}
         for placed in schedule.steps:
             _issue(b, placed, places, blocks)
+
+
+def _stays_in_registers(placed: Placed) -> bool:
+    """Whether a step is sure to be fused with the others, so that its temporary will take no memory."""
+    step = placed.step
+    has_own_width = step.writes.bits == step.dtype.bits or (
+        step.instruction in BITWISE and step.dtype.bits == 32
+    )
+    return has_own_width and not step.lanes and has_register_form(step.instruction, step.writes, [step.reads])
 
 
 def _block_of(b: Emitter, scalar: ir.Expr) -> View:

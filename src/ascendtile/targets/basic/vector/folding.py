@@ -20,10 +20,10 @@ from .evaluation import compute
 from .integer_maths import apply
 from .overlap import may_overlap
 from .rearranging.routes import copy_strided
-from .repeats import MAX_REPEAT_STRIDE, Source, elementwise, fill_view, move, row_values
+from .repeats import MAX_REPEAT_STRIDE, elementwise, fill_view, move, row_values
 from .staging import PIECE_BYTES, packed, readable, unpack
 from .terms import OPERATORS, Term
-from .views import View, flat, leading, line, matrix, max_size, scratch_like
+from .views import Source, View, flat, leading, line, matrix, max_size, scratch_like
 
 _MANY_ROWS = 64
 _MOST_THINNED = 2 * PIECE_BYTES

@@ -10,8 +10,8 @@ from ascendtile.ir import Broadcast, Region, Value, cast
 from ascendtile.passes.emitter import Emitter
 
 from .rearranging.routes import copy_strided
-from .repeats import RowValues, Source, fill_view, row_values
-from .views import View, flat, line, matched
+from .repeats import fill_view, row_values
+from .views import RowValues, Source, View, flat, line, matched
 
 _MAX_BROADCAST_BYTES = 32768
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
-from ascendtile.hardware import BLOCK_BYTES, DType, Pipe
-from ascendtile.hardware.dtypes import I16, I32, U8, U16
+from ascendtile.hardware import BLOCK_BYTES, Pipe
+from ascendtile.hardware.dtypes import FLOAT8, I16, I32, U8, U16
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT
 from ascendtile.ir import (
     Const,
@@ -27,12 +26,13 @@ from ascendtile.ops.dtypes import lanes_of, words_of
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import MAX_REPEATS, lane_bits, struct
+from .lanewise import leave_whole
 from .overlap import is_shifted, may_overlap
 from .rearranging.blocks import spread
 from .rearranging.nests import period
 from .rearranging.routes import SCALAR_ELEMENTS, copy_strided
 from .rearranging.transposes import LIST
-from .views import View, line, scratch_like
+from .views import RowValues, Source, View, line, scratch_like
 
 MAX_REPEAT_STRIDE = 255
 _REPEATS_OF_A_CALL = 64
@@ -43,23 +43,6 @@ STAGING_BYTES = 4096
 """Unaligned data passes through about this much scratch at a time."""
 
 
-@dataclass(frozen=True, slots=True)
-class RowValues:
-    """One value for each row, held as a block of its copies."""
-
-    blocks: View
-
-    @property
-    def dtype(self) -> DType:
-        return self.blocks.dtype
-
-    def viewed_as(self, dtype: DType) -> "RowValues":
-        return RowValues(self.blocks.viewed_as(dtype))
-
-
-Source = View | RowValues
-
-
 def elementwise(
     b: Emitter, name: str, dst: View, sources: Sequence[Source], *extra: Any, mode: Mode = Mode.WRITE
 ) -> None:
@@ -68,10 +51,12 @@ def elementwise(
     dense = [view for view in operands if isinstance(view, View) and view.is_dense]
     if len(dense) == len(operands):
         operands = [view.flat() for view in dense]
-    elif _pays_to_run_over_padding(operands):
+    elif not b.uses_registers and _pays_to_run_over_padding(operands):
         operands = [view.part(cols=view.pitch).flat() for view in operands if isinstance(view, View)]
-    with aligned(b, operands, mode) as (target, *inputs), b.unordered():
-        _issue(b, name, target, inputs, extra, mode)
+    with aligned(b, operands, mode) as (target, *inputs):
+        if not leave_whole(b, name, target, inputs, extra, mode):
+            with b.unordered():
+                _issue(b, name, target, inputs, extra, mode)
 
 
 def _pays_to_run_over_padding(operands: Sequence[Source]) -> bool:
@@ -302,6 +287,8 @@ def move(b: Emitter, dst: View, src: Source) -> None:
         return
     if dst.dtype.bits == 64:
         dst, src = dst.viewed_as(I32), src.viewed_as(I32)
+    elif dst.dtype in FLOAT8:
+        dst, src = dst.viewed_as(U8), src.viewed_as(U8)
     # An unaligned source is gathered, which cannot be done in place.
     if is_shifted(src, dst) or (dst.is_aligned and not src.is_aligned and may_overlap(src, dst)):
         move(b, dst, copied(b, src))
@@ -309,7 +296,7 @@ def move(b: Emitter, dst: View, src: Source) -> None:
         dst.is_aligned and src.is_aligned and is_multiple(dst.cols * dst.dtype.bytes, 2)
     ):
         copy_strided(b, dst, src)
-    elif dst.rows == 1 and is_multiple(dst.cols, dst.per_block):
+    elif dst.rows == 1 and is_multiple(dst.cols, dst.per_block) and not b.uses_registers:
         with b.when(dst.cols > 0):
             b.instr(Pipe.V, "DataCopy", dst.ref(Mode.WRITE), src.ref(), dst.cols)
     else:

@@ -10,8 +10,8 @@ from ascendtile.ops.dtypes import GREATEST_HALF, LEAST_NORMAL_HALF
 from ascendtile.passes.emitter import Emitter
 
 from .operands import splat
-from .repeats import Source, elementwise
-from .views import View
+from .repeats import elementwise
+from .views import Source, View
 
 _STEP = 2.0**14
 

@@ -123,6 +123,23 @@ class View:
         b.store(self.buffer, self.load(row, col).indices, value)
 
 
+@dataclass(frozen=True, slots=True)
+class RowValues:
+    """One value for each row, held as a block of its copies."""
+
+    blocks: View
+
+    @property
+    def dtype(self) -> DType:
+        return self.blocks.dtype
+
+    def viewed_as(self, dtype: DType) -> "RowValues":
+        return RowValues(self.blocks.viewed_as(dtype))
+
+
+Source = View | RowValues
+
+
 def _at_most(value: ir.Int, limit: int) -> int:
     return int(max(min(ir.bounds(value)[1], limit), 1))
 

@@ -28,7 +28,7 @@ def without_scratch(b: Emitter, instr: ir.Instr) -> bool:
 def with_scratch(b: Emitter, instr: ir.Instr) -> bool:
     """For a call that CANN makes of several instructions, in its scratch."""
     b.keep_order()
-    b.add(replace(instr, implicit=(reserved_space(b),)))
+    b.add(replace(instr, implicit=reserved_space(b)))
     return True
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES, DType
 
-from ...basic.vector.repeats import RowValues
+from ...basic.vector.views import RowValues
 from ...basic.vector.views import View
 
 
