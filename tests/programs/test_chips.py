@@ -59,6 +59,51 @@ int main() {
   std::printf("%s %d\\n", aclrtGetSocName(), x[127]);
 }
 """
+VECTOR_CORES = """
+#include <cstdio>
+#include "acl/acl.h"
+#include "kernel_operator.h"
+using namespace AscendC;
+#define DEVICE [aicore]
+DEVICE inline int Kind() {
+#ifdef __DAV_M200_VEC__
+  return 2;
+#else
+  return 1;
+#endif
+}
+__global__ __aicore__ void Tell(GM_ADDR x) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_VECTOR_CORE);
+  GlobalTensor<int32_t> mine;
+  mine.SetGlobalBuffer((__gm__ int32_t*)x + 8 * GetBlockIdx());
+  LocalTensor<int32_t> tile(TPosition::VECCALC, 0, 8);
+  Duplicate(tile, Kind(), 8);
+  PipeBarrier<PIPE_ALL>();
+  DataCopy(mine, tile, 8);
+  PipeBarrier<PIPE_ALL>();
+}
+int main() {
+  int32_t* x;
+  aclrtMalloc((void**)&x, 15 * 32, ACL_MEM_MALLOC_HUGE_FIRST);
+  Tell<<<15, nullptr, nullptr>>>((uint8_t*)x);
+  for (int block = 0; block < 15; ++block) std::printf("%d", x[8 * block]);
+}
+"""
+MATMUL_TILING = """
+#include <cstdio>
+#include "tiling/tiling_api.h"
+using namespace matmul_tiling;
+int main() {
+  MultiCoreMatmulTiling tiler(*platform_ascendc::PlatformAscendCManager::GetInstance());
+  tiler.SetAType(TPosition::GM, CubeFormat::ND, DataType::DT_FLOAT16);
+  tiler.SetBType(TPosition::GM, CubeFormat::ND, DataType::DT_FLOAT16);
+  tiler.SetCType(TPosition::GM, CubeFormat::ND, DataType::DT_FLOAT);
+  tiler.SetDim(8), tiler.SetShape(1024, 1024, 512);
+  optiling::TCubeTiling it;
+  if (tiler.GetTiling(it)) return 1;
+  std::printf("%d %d", it.get_baseM() * it.get_baseN() * 4, it.get_shareUbSize());
+}
+"""
 CONSTANTS = """
 #include "kernel_operator.h"
 static_assert(ASC_UB_SIZE == %d && ASC_L1_SIZE == %d && ASC_L0A_SIZE == %d && ASC_L0B_SIZE == %d);
@@ -102,6 +147,18 @@ def test_objects_give_a_program_their_chip(for_310p):
     assert "was built for dav-2002" in for_310p.run("./shift", ASCENDTILE_CHIP="A2", status=1).stderr
     refusal = for_310p.cc("shift.o", "--npu-arch=dav-3510", "-o", "other", status=1)
     assert "shift.o was built for dav-2002, and this command is for dav-3510" in refusal
+
+
+def test_the_later_blocks_run_the_build_for_vector_cores(project):
+    project.write(tell_asc=VECTOR_CORES).cc("--npu-arch=dav-2002", "tell.asc", "-o", "tell")
+    assert project.run("./tell").stdout == "1" * 8 + "2" * 7
+
+
+def test_a_matmul_tiling_asks_for_ub_where_results_pass_through_it(project):
+    project.write(plan_cpp=MATMUL_TILING).cc("plan.cpp", "-o", "plan")
+    result, asked = map(int, project.run("./plan", ASCENDTILE_CHIP="310P").stdout.split())
+    assert 0 < result <= asked <= find_chip("310P").capacity(Memory.UB)
+    assert project.run("./plan", ASCENDTILE_CHIP="A2").stdout.endswith(" 0")
 
 
 def test_a_program_on_a_chip_without_times_gives_counts(for_310p):

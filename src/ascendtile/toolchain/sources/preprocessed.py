@@ -27,6 +27,8 @@ _KEPT_KEYWORD = re.compile(r"__(?:global|aicore|ubuf)__\b")
 # What BiSheng's own `__aicore__` and `__host__ __aicore__` expand to.
 _DEVICE_ATTRIBUTE = re.compile(
     r"\[(?: *host *, *aicore| *aicore *, *host|(?:(?<=inline\[)|(?<=inline \[)|(?<=__ \[)) *aicore) *\]"
+    r"|(?:^ *|(?<=static ))\[aicore\]",
+    re.MULTILINE,
 )
 _UB_POINTER = r"[\w\s]*\b__ubuf__\b[\w\s:<>,]*\*\s*"
 _NAMED_UB_CAST = re.compile(rf"\breinterpret_cast(?=\s*<{_UB_POINTER}>)")
