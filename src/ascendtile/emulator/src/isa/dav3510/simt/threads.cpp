@@ -13,9 +13,9 @@ constexpr const char* kFunction = "a SIMT function";
 constexpr size_t kStackBytes = 128 * 1024;
 // So many reads of so few addresses, with no store, are a wait.
 constexpr uint32_t kSpinReads = 256, kSpinAddresses = 4;
-// After either of these without progress, the wait is taken to be endless. If it watches GM, the cores on the
+// After any of these without progress, the wait is taken to be endless. If it watches GM, the cores on the
 // host's other threads get some time too.
-constexpr uint64_t kMostSpins = 1 << 20, kMostRounds = 1 << 15;
+constexpr uint64_t kMostSpins = 1 << 20, kMostRounds = 1 << 15, kMostTurns = 1 << 24;
 constexpr std::chrono::seconds kPatience{10};
 
 // A core keeps its threads' fibres only while it needs them, since the chip has many cores.
@@ -110,6 +110,7 @@ void ThreadBlock::Resume(uint32_t number) {
     idleFibres_.pop_back();
   }
   index_ = {number % extents_.x, number / extents_.x % extents_.y, number / extents_.x / extents_.y};
+  if (stall_.spins) ++stall_.turns;
   thread.fibre->Resume();
   if (isObserved_) footprint.Settle();
   if (core_.IsCancelled()) core_.Abandon();
@@ -164,7 +165,8 @@ bool ThreadBlock::PassBarrier() {
 void ThreadBlock::AwaitOtherCores() {
   const auto now = std::chrono::steady_clock::now();
   if (!stall_.rounds++) stall_.since = now;
-  const bool isEndless = stall_.spins > kMostSpins || stall_.rounds > kMostRounds;
+  const bool isEndless =
+      stall_.spins > kMostSpins || stall_.rounds > kMostRounds || stall_.turns > kMostTurns;
   if (isEndless && (!stall_.watchesGm || now - stall_.since > kPatience)) {
     Call("a thread", PIPE_V, stall_.site)
         .Fail(ErrorKind::kDeadlock, "waits for memory to change, and no other thread changes it",

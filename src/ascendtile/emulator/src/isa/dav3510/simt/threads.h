@@ -90,7 +90,7 @@ class ThreadBlock : public RunningFunction {
 
   // Since the last progress.
   struct {
-    uint64_t spins, rounds;
+    uint64_t spins, rounds, turns;
     bool watchesGm;
     std::chrono::steady_clock::time_point since;
     Site site;
