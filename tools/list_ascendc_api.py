@@ -34,8 +34,9 @@ SECTIONS = {
     "ascendtile/tiling/": "Tiling",
     "": "Launching, and the host",
 }
-# The chip's counterpart of `storage.h`, and what `ascendtile cc` puts before a source.
-SKIPPED = ("ascendtile/tiling/device.h", "ascendtile/host/prelude.h")
+# A header that only the 950 can include, the chip's counterpart of `storage.h`, and what `ascendtile cc` puts
+# before a source.
+SKIPPED = ("c_api/asc_simd.h", "ascendtile/tiling/device.h", "ascendtile/host/prelude.h")
 
 SCOPE = re.compile(r'(?:inline )?namespace ?([\w:]*)|extern "')
 TYPE = re.compile(r"(?:enum(?: class)?|class|struct|union) (\w+)|using (\w+) ?=|typedef .*\b(\w+)$")

@@ -1,4 +1,5 @@
 // The SIMT functions of test_simt.py. A comment marks each line that a report must name.
+#include "c_api/asc_simd.h"
 #include "kernel_operator.h"
 #include "simt_api/asc_simt.h"
 
@@ -116,6 +117,27 @@ __aicore__ inline void BetweenCopies(__gm__ float* x, __gm__ float* y, bool wait
   DataCopy(to, tile, 64);
 }
 
+__simd_vf__ inline void AddsOne(__ubuf__ float* values, uint32_t count) {
+  vector_float value;
+  vector_bool mask = asc_update_mask_b32(count);
+  asc_loadalign(value, values);
+  asc_add_scalar(value, value, 1.f, mask);
+  asc_storealign(values, value, mask);
+}
+
+// Takes the first 8 of every 16 elements, and gives them to the first 8 of every 24.
+__aicore__ inline void WithTheCApi(__gm__ float* x, __gm__ float* y) {
+  __ubuf__ float values[64];
+  asc_copy_gm2ub_align(values, x, 8, 32, 0, 0, false, asc_load_l2_cache_mode::NOTALLOC_KEEP, 64, 32);
+  asc_sync_notify(PIPE_MTE2, PIPE_V, 0), asc_sync_wait(PIPE_MTE2, PIPE_V, 0);
+  asc_lock(PIPE_V, 0);
+  asc_vf_call<Doubles>(dim3(64), values);
+  asc_vf_call<AddsOne>(values, 64);
+  asc_unlock(PIPE_V, 0), asc_lock(PIPE_MTE3, 0);
+  asc_copy_ub2gm_align(y, values, 8, 32, asc_store_l2_cache_mode::NORMAL_FIRST_VICTIM, 96, 32);
+  asc_unlock(PIPE_MTE3, 0);
+}
+
 extern "C" __global__ __vector__ void run(__gm__ float* x, __gm__ float* y, __gm__ int32_t* n, int32_t which) {
   if (which == 0) Simt::VF_CALL<Indices>(Simt::Dim3{4, 3, 2}, x, y, n);
   if (which == 1 || which == 2) asc_vf_call<Reverse>(dim3(2048), x, y, which == 1);
@@ -135,5 +157,6 @@ extern "C" __global__ __vector__ void run(__gm__ float* x, __gm__ float* y, __gm
   if (which == 17) asc_vf_call<PerThread>(dim3(1025), x, y, n);
   if (which == 18) asc_vf_call<Doubles>(dim3(1), (__ubuf__ float*)(220 * 1024));
   if (which == 20) asc_vf_call<Increments>(dim3(64), x, y, n), asc_vf_call<Increments>(dim3(32), x, y, n);
+  if (which == 21) WithTheCApi(x, y);
   if (which == 19) asc_vf_call<Indices>(dim3(64, 64), x, y, n);  // too many
 }

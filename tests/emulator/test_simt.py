@@ -95,6 +95,12 @@ def test_one_function_follows_another(run):
     np.testing.assert_array_equal(run(20)[0][:64], np.repeat([3, 1], 32))
 
 
+def test_the_c_api_around_a_function(run):
+    np.testing.assert_array_equal(
+        run(21)[0][:192].reshape(8, 24)[:, :8], 2 * X[:128].reshape(8, 16)[:, :8] + 1
+    )
+
+
 def test_flags_order_a_function_with_copies(run):
     np.testing.assert_array_equal(run(9)[0][:64], 2 * X[:64])
 
@@ -129,9 +135,10 @@ def test_faults_are_reported_at_their_lines(run, which, blocks, kind, marks):
     [
         ("__global__ __vector__ void run(__gm__ int* n) { n[threadIdx.x] = 0; }", "pure SIMT"),
         ("__global__ __vector__ void run(__gm__ half* x) { x[0] = x[1] + x[2]; }", "arithmetic"),
+        ("__global__ __vector__ void run(__gm__ half* x) { asc_mmad(x); }", "forms of the API"),
     ],
 )
-def test_a_kernel_is_no_thread(tmp_path, code, words):
+def test_what_a_kernel_itself_cannot_do(tmp_path, code, words):
     (source := tmp_path / "kernel.cpp").write_text(f'#include "kernel_operator.h"\n{code}')
     with pytest.raises(Error, match=words):
         ascendtile.compile_ascendc(source, "run", chip=CHIP)

@@ -61,7 +61,7 @@ _PARTS = (
     ),
     _Part(
         "the C and tensor forms of the API",
-        r"(?:c_api|tensor_api|Te)\b",
+        r"(?:c_api|tensor_api|Te)\b|asc_[a-z]",
         "use the calls of namespace AscendC",
     ),
 )
