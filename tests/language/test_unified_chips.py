@@ -9,9 +9,10 @@ from ops_rig import case
 
 import ascendtile
 import ascendtile.language as T
-from ascendtile import kernels
+from ascendtile import ir, kernels
 from ascendtile.device.checking import checking
 from ascendtile.jit.lowering import lower
+from ascendtile.operators import compute, each, export_operator, operator, reduce
 
 on_both = pytest.mark.parametrize("chip", ["310B", "310P"], indirect=True)
 on_310p = pytest.mark.parametrize("chip", ["310P"], indirect=True)
@@ -149,6 +150,24 @@ def test_tails_touch_no_byte_of_another_row(chip, cols, dtype, is_short):
     assert ("one core runs all the blocks" in remarks(kernel)) is is_short
 
 
+@on_310p
+def test_each_launch_decides_whether_its_tail_needs_one_core(chip):
+    n = T.symbolic("n")
+
+    @T.prim_func
+    def main(X: T.Tensor((n,), "float32"), Y: T.Tensor((n,), "float32")):
+        with T.Kernel(T.ceildiv(n, 24), threads=1) as cid:
+            x = T.alloc_ub(24, "float32")
+            T.copy(X[cid * 24], x)
+            T.copy(x, Y[cid * 24])
+
+    kernel = tilelang.compile(main, out_idx=1)
+    lowered = kernel.artifact.lowered.kernel
+    for size, cores in ((250, 8), (243, 1), (48, 2), (3, 1)):
+        np.testing.assert_array_equal(kernel(x := values(size, "float32")), x)
+        assert ir.evaluate(lowered.blocks, {lowered.symbols[0]: size}) == cores
+
+
 def tile(shape, dtype, low=-4, high=4):
     return ops_rig.random(np.random.default_rng(0), shape, dtype, low, high)
 
@@ -175,6 +194,7 @@ def test_the_310p_has_substitutes_for_shifts_casts_and_sorts(chip, tmp_path):
         ),
         case("T.tile.bitwise_lshift(o, a, 9)", meaning="o[...] = a << 9", o=words, a=words),
         converting(words, "int64"),
+        case("T.reduce_max(a, o, dim=-1)", o=tile(30, "float16"), a=tile((30, 48), "float16")),
         converting(longs, "float32"),
         converting(longs, "int32", meaning="o[...] = a.clip(-2**31, 2**31 - 1)"),
         converting(floats, "int64", "CAST_FLOOR", "o[...] = np.floor(a)"),
@@ -218,9 +238,14 @@ def test_the_310b_has_substitutes_and_saturates(chip, tmp_path):
     ops_rig.check(cases, tmp_path)
 
 
-@on_310p
-@pytest.mark.parametrize(("dtype", "total"), [("float16", "float32"), ("int8", "int32")])
-def test_the_310ps_products_pass_through_ub(chip, dtype, total):
+@pytest.mark.parametrize(
+    ("chip", "dtype", "total"),
+    [("310P", "float16", "float32"), ("310P", "int8", "int32"), ("310B", "float32", "float32")],
+    indirect=["chip"],
+)
+def test_products_with_ragged_edges_and_a_bias(chip, dtype, total):
+    depth = 56 if dtype == "float32" else 64
+
     @T.prim_func
     def main(
         A: T.Tensor((37, 50), dtype),
@@ -229,7 +254,11 @@ def test_the_310ps_products_pass_through_ub(chip, dtype, total):
         C: T.Tensor((37, 45), total),
     ):
         with T.Kernel(2) as (cid, _):
-            a, b, bias = T.alloc_L1((32, 64), dtype), T.alloc_L1((64, 64), dtype), T.alloc_L1((1, 64), total)
+            a, b, bias = (
+                T.alloc_L1((32, depth), dtype),
+                T.alloc_L1((depth, 64), dtype),
+                T.alloc_L1((1, 64), total),
+            )
             c = T.alloc_L0C((32, 64), total)
             T.copy(A[cid * 32, 0], a)
             T.copy(B[0, 0], b)
@@ -248,6 +277,21 @@ def test_formulas_are_scheduled_for_one_vector_unit_in_a_block(chip):
     weights = np.exp(q.astype("f8") @ k.swapaxes(-1, -2) / 32**0.5)
     expected = weights / weights.sum(-1, keepdims=True) @ v
     np.testing.assert_allclose(kernels.flash_attention(q, k, v), expected, atol=2e-3)
+
+
+@on_310p
+def test_an_exported_operator_of_two_launches_names_its_chip(chip, tmp_path):
+    @operator("Share", supports=each("float32"))
+    def share(x):
+        rows, cols = x.shape
+        sums = reduce("sum", [rows], [cols], lambda i, j: x[i, j])
+        peaks = reduce("max", [cols], [rows], lambda j, i: x[i, j])
+        return compute(x.shape, lambda i, j: x[i, j] / sums[i] - peaks[j])
+
+    export_operator(share, tmp_path, "x[rows,cols]", chip=chip)
+    exported, x = ascendtile.load_operator(tmp_path), values((300, 530), "float32", 1, 3)
+    assert "ASCEND_COMPUTE_UNIT ascend310p)" in (tmp_path / "CMakeLists.txt").read_text()
+    np.testing.assert_allclose(exported(x), x / x.sum(1, keepdims=True) - x.max(0), atol=1e-6)
 
 
 @on_310p

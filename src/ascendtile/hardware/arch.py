@@ -82,6 +82,8 @@ class Arch:
     """Whether every copy moves whole blocks as they are. CANN then converts between ND and NZ in software."""
     loads_matrices_as_images: bool = True
     """Whether Load3D can stand for the plain loads of a matrix into L0."""
+    counts_each_repeat: bool = True
+    """Whether the count of GatherMask is that of each repeat, and not that of all together."""
     sorts_proposals: bool = False
     """Whether a sorted record is a region proposal of eight elements, and not a score with its index."""
 
@@ -203,6 +205,7 @@ DAV_2002 = replace(
     reserved_bytes=0,
     copies_only_blocks=True,
     loads_matrices_as_images=False,
+    counts_each_repeat=False,
     sorts_proposals=True,
 )
 """The Atlas inference series (310P). Its Vector Cores stand apart from its AI Cores."""

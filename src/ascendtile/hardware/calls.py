@@ -78,6 +78,7 @@ ARITHMETIC: Table = {
     "MulAddDst": {ALL: FLOATS, NOT_310B: "f16>f32", A310B: WORDS, A950: LONGS},
     "FusedMulAdd": {ALL: FLOATS, A950: f"{LONGS} bf16"},
     "MulAddRelu, FusedMulAddRelu": {ALL: FLOATS, A950: LONGS},
+    "BilinearInterpolation": {NOT_310B: "f16"},
     "MulCast": {ALL: "f16>i8/u8", A950: "i64>f32/i32"},
     "MulsCast, FusedMulsCast": {A950: "f32>f16"},
     "And, Or": {ALL: "i16 u16", A950: INTEGERS},

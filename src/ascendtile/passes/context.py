@@ -63,7 +63,7 @@ class Context:
     """The lines that only print, which show such work even after it has been lowered."""
     warnings: list[Diagnostic] = field(default_factory=list)
     """They wait until the passes are done, since a kernel that overflows is lowered again."""
-    short_stores: list[Span | None] = field(default_factory=list)
+    short_stores: list[tuple[Span | None, ir.Cond]] = field(default_factory=list)
     """As for the `Emitter`."""
     arch: Arch = field(init=False)
     """The chip's, unless a target has the first passes work for other cores than the chip has."""

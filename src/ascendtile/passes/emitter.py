@@ -55,8 +55,9 @@ class Emitter(ir.Builder):
         """Whether the op at hand is in a loop of the kernel's, out of which its tables can be hoisted."""
         self.written: Collection[ir.Buffer] = ()
         """The tensors and buffers that the kernel writes."""
-        self.short_stores: list[Span | None] = []
-        """The copies that the scalar unit makes, since they store less than the chip can move."""
+        self.symbols: Collection[ir.Var] = ()
+        self.short_stores: list[tuple[Span | None, ir.Cond]] = []
+        """The copies that may store less than the chip can move, each with sizes for which it does not."""
         self._instructions, self._substitutes = instructions, substitutes
         self._ordered_steps = 0
         self._scratch: list[ir.Buffer] = []

@@ -23,7 +23,7 @@ def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
         lowerer = _Lowerer(context, scope, flushed)
-        lowerer.b.written = written
+        lowerer.b.written, lowerer.b.symbols = written, kernel.symbols
         scopes.append(replace(scope, body=lowerer.block(scope.body)))
         context.warnings += lowerer.b.warnings
         context.short_stores += lowerer.b.short_stores

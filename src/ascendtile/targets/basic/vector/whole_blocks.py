@@ -4,11 +4,13 @@ No byte outside a row is written. A byte outside it is read only in a tensor tha
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import Pipe
+from ascendtile.hardware.dtypes import I64
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import struct
@@ -101,7 +103,7 @@ def _store_last_blocks(b: Emitter, dst: ir.Ref, pitch: ir.Int, src: View) -> Non
 
 def _store_elements(b: Emitter, dst: ir.Ref, pitch: ir.Int, src: View) -> None:
     """The data cache writes back whole lines, so nothing else may be storing to them."""
-    b.short_stores.append(b.span)
+    b.short_stores.append((b.span, _are_long(src, b.symbols)))
     b.add(ir.Barrier(None))
     _flush(b, dst)
     with b.loop(src.rows, "row") as row, b.loop(src.cols, "col") as col:
@@ -154,19 +156,35 @@ def _whole(view: View) -> Any:
 
 def _is_long(view: View) -> Any:
     """Whether rows that are not empty fill a block."""
-    return _least_positive(ir.expand(view.cols)) >= view.per_block or ir.simplify(view.cols >= view.per_block)
+    return _are_long(view, ()) is True or ir.simplify(view.cols >= view.per_block)
 
 
-def _least_positive(value: Any) -> float:
+def _are_long(view: View, symbols: Collection[ir.Var]) -> Any:
+    """A condition on the symbols under which that holds wherever the copy runs."""
+    return ir.simplify(_least_positive(ir.expand(view.cols), set(symbols), view.per_block) >= view.per_block)
+
+
+def _least_positive(value: Any, symbols: set[ir.Var], enough: int) -> Any:
     """A lower bound of the values above zero that a length takes, such as those of a tile's tail."""
     low, high = ir.bounds(value)
-    if high <= 0:
-        return math.inf
+    if high <= 0 or low >= enough:
+        return enough
     match value:
         case ir.Binary("min" | "max", first, second) | ir.Select(_, first, second):
-            return max(low, min(_least_positive(first), _least_positive(second)))
+            least = ir.minimum(*(_least_positive(it, symbols, enough) for it in (first, second)))
         case ir.Binary("*", first, second) if min(ir.bounds(first)[0], ir.bounds(second)[0]) >= 0:
-            return _least_positive(first) * _least_positive(second)
-    form = ir.linear(value)
-    step = math.gcd(*(ir.known_factor(atom) * scale for atom, scale in form.terms))
-    return max(low, (form.constant % step or step) if step else 1)
+            least = ir.product([_least_positive(it, symbols, enough) for it in (first, second)])
+        case _:
+            least = _least_of_sum(ir.linear(value), symbols, enough)
+    return ir.simplify(ir.clamped(least, int(max(low, 1)), enough))
+
+
+def _least_of_sum(form: ir.Linear, symbols: set[ir.Var], enough: int) -> Any:
+    """The terms that change during a launch leave the remainder of the others as it is."""
+    fixed, step = ir.cast(form.constant, I64), 0
+    for atom, scale in form.terms:
+        if ir.is_pure(atom) and ir.variables(atom) <= symbols:
+            fixed += ir.cast(atom, I64) * scale
+        else:
+            step = math.gcd(step, ir.known_factor(atom) * scale)
+    return ir.simplify((fixed - 1) % step + 1 if step else ir.select(fixed > 0, fixed, enough))

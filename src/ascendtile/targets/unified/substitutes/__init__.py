@@ -4,11 +4,13 @@ A substitute gets the `Emitter` and the instruction. It returns false if the ins
 The instructions that it writes have substitutes in their turn.
 """
 
+from functools import partial
+
 from ascendtile.hardware import DAV_2002, DAV_3002, Arch, Pipe
 from ascendtile.passes.emitter import Substitute
 
 from ...basic import instructions
-from . import arithmetic, casts, cube, moves, sorting
+from . import arithmetic, casts, cube, moves, options, sorting
 
 _ADDED = {
     Pipe.V: {"BroadCastVecToMM", "MrgSort4", "ProposalConcat", "ProposalExtract", "RpSort16"},
@@ -20,15 +22,22 @@ _ON_BOTH: dict[str, Substitute] = {
     "CompareScalar": arithmetic.compare_integers,
 }
 
+
+def _extremes(*orders: str) -> dict[str, Substitute]:
+    return dict.fromkeys(("WholeReduceMax", "WholeReduceMin"), partial(options.reduce_in_order, orders))
+
+
 SUBSTITUTES: dict[Arch, dict[str, Substitute]] = {
     DAV_3002: {
         **_ON_BOTH,
         "Brcb": moves.broadcast_by_gathering,
         "DataCopyPad": moves.copy_as_words,
-        "Gather": moves.as_unsigned,
+        "Gather": options.gather_nearby,
         "GatherMask": moves.as_unsigned,
+        "Mmad": options.multiply_unaligned,
         "MulAddDst": arithmetic.widen_factors,
         "Select": moves.without_scratch,
+        **_extremes("ORDER_VALUE_INDEX", "ORDER_ONLY_VALUE"),
     },
     DAV_2002: {
         **_ON_BOTH,
@@ -38,6 +47,7 @@ SUBSTITUTES: dict[Arch, dict[str, Substitute]] = {
         "DataCacheCleanAndInvalid": moves.flush_to_gm,
         "DataCopy": cube.load_through_ub,
         "Fixpipe": cube.store_through_ub,
+        "GatherMask": options.gather_one_run,
         "Gatherb": moves.copy_each_block,
         "InitConstValue": cube.fill,
         "LoadDataWithTranspose": cube.transpose_in_ub,
@@ -46,5 +56,6 @@ SUBSTITUTES: dict[Arch, dict[str, Substitute]] = {
         "ShiftLeft": arithmetic.shift,
         "ShiftRight": arithmetic.shift,
         "Sort32": sorting.sort_runs,
+        **_extremes("ORDER_VALUE_INDEX", "ORDER_INDEX_VALUE"),
     },
 }

@@ -74,6 +74,8 @@ def merge(b: Emitter, instr: ir.Instr) -> bool:
     dst, sources, info = instr.args
     lengths = [_uncast(it) for it in info.values[0].value]
     lists = [(ref, length) for ref, length in zip(sources.values, lengths, strict=True) if length != 0]
+    if not lists:
+        return True
     total = b.let("total", sum(length for _, length in lists))
     to_proposals = offsets(b, _STEP, 2 * F32.bytes, [F32.bytes * (it == _LABEL) for it in range(_FIELDS)])
     to_pairs = _pairs_table(b, _STEP)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.hardware import Chip, DType
 from ascendtile.hardware.dtypes import BF16, F16, F32, I8
-from ascendtile.hardware.support import supports
 
 from ...expressions import formula_at, tensor_of, unwidened, widens
 from ...formulas import Map, Tensor, defined
@@ -45,7 +44,7 @@ class Widener:
         self.identity = cache(_identity)
 
     def restated(self, product: Product) -> Restatement | None:
-        if not supports(self.chip.arch, "Fixpipe"):
+        if self.chip.arch.is_unified:  # Its L0C does not reach L1.
             return None
         for floats, other in ((product.left, product.right), (product.right, product.left)):
             dtype = self._own_dtype(floats)

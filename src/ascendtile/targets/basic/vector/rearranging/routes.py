@@ -235,11 +235,12 @@ def _by_pattern(b: Emitter, nest: Nest) -> bool:
         return True
     rows = nest.axes[-2] if len(nest.axes) > 1 else None
     is_run = rows is not None and rows.src >= 0 and ir.same(rows.dst, inner.extent)
+    is_run = is_run and b.chip.arch.counts_each_repeat
     outer = nest.axes[: -2 if is_run else -1]
     if not nest.is_whole(*(axis.src for axis in nest.axes[:-1]), *(axis.dst for axis in outer)):
         return False
     if outer and nest.over(*nest.axes[len(outer) :]).most < _SHORT_ROW:
-        return _packed_first(b, nest)
+        return b.chip.arch.counts_each_repeat and _packed_first(b, nest)
     number = next(number for number, *kept in PATTERNS.values() if kept == [inner.src, phase])
     with b.unordered(), looped(b, nest.over(*nest.axes[len(outer) :]), outer) as each:
         times, stride = (rows.extent, rows.src // nest.per_block) if rows and is_run else (1, 0)

@@ -205,6 +205,7 @@ void Interpolate(const Bilinear& job, Site site) {
   call.RequireRange("vROffset", job.dstRowElements, kMaxLanes, UINT16_MAX - 1);
   if (job.dstRowElements * sizeof(half) % kBlockBytes)
     call.Refuse("takes a vROffset of whole 32-byte blocks");
+  const LibraryScope steps;
   const uint8_t times = job.across * job.down;
   const Operand terms = As(DType::kF16, job.work), weights = Advance(terms, times * kRepeatBytes);
   const uint64_t weightCount = (job.weights.origin + job.weights.bytes - job.weights.address) / sizeof(half);
