@@ -8,6 +8,7 @@ import pytest
 from harness import cases, snippet
 from numpy.testing import assert_array_equal
 
+from ascendtile import Error, compile_ascendc
 from ascendtile.emulator import CheckLevel, CheckSettings
 from ascendtile.hardware import find_chip
 
@@ -163,6 +164,32 @@ def test_both_vector_cores_may_store_only_the_same_bytes_to_l1():
     kernel = snippet(body, "mixed", PRELUDE, CHIP, step="int")
     assert not kernel(checks=CHECKED, step=0).findings
     assert [it.diagnostic.kind for it in kernel(checks=CHECKED, step=1).findings] == ["race"]
+
+
+SSBUF = """
+#include "kernel_operator.h"
+using namespace AscendC;
+__global__ __aicore__ void pass(__gm__ int32_t* out, int ordered) {
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
+  auto* slot = (__ssbuf__ int32_t*)GetSsbufBaseAddr() + 8;
+  if ASCEND_IS_AIC {
+    *slot = 42;
+    if (ordered) CrossCoreSetFlag<4, PIPE_S>(0), CrossCoreSetFlag<4, PIPE_S>(16);
+  } else {
+    if (ordered) CrossCoreWaitFlag<4, PIPE_S>(0);
+    out[GetSubBlockIdx() * 16] = *slot;
+  }
+}
+"""
+
+
+def test_ssbuf_passes_a_scalar_once_a_flag_orders_it(tmp_path):
+    (tmp_path / "pass.asc").write_text(SSBUF)  # A snippet's raw pointers are not checked.
+    kernel, out = compile_ascendc(tmp_path / "pass.asc", "pass", chip=CHIP), np.zeros(32, np.int32)
+    kernel(out, 1, blocks=1)
+    assert_array_equal(out[::16], 42)
+    with pytest.raises(Error, match=r"(?s)race.*SSBUF.*CrossCoreSetFlag<4, PIPE_S>"):
+        kernel(out, 0, blocks=1)
 
 
 def test_a_ub_that_the_cube_core_left_out_is_unwritten():
