@@ -41,6 +41,11 @@ void Input::Describe(const Job& job, Site site) {
     Refuse(site, Format("cannot transpose this %c of %s on this chip", name, Name(dtype())),
            Format("store %c with its rows along K", name));
   }
+  // On the direct paths, an input in UB is one core's part, in rows of whole blocks.
+  if (description_->reachesUb && description_->inputs[side_].space == Space::kUb) {
+    const int32_t rows = kIsRows_ ? k_ : length_, cols = kIsRows_ ? length_ : k_;
+    source_.pitch = format() == CubeFormat::NZ ? rows : Padded(cols, FractalWidth(Bits(dtype())));
+  }
   if (batch_.count) source_.pitch = batch_.pitch;
 
   // CANN takes the shape of an input in L1 to be one core's part, unless MDL has a whole tiling of compile
