@@ -6,6 +6,7 @@
 
 #include "ascendtile/framework/debug.h"
 #include "instructions/call.h"
+#include "instructions/minifloats.h"
 #include "instructions/simd.h"
 #include "machine/launch.h"
 
@@ -15,6 +16,10 @@ namespace {
 std::string Show(DType dtype, const uint8_t* elements, uint64_t index) {
   using simd::LoadRaw;
   const uint8_t* element = elements + index * Bits(dtype) / 8;
+  if (IsMinifloat(dtype)) {
+    const uint8_t code = Bits(dtype) == 4 ? *element >> index % 2 * 4 & 15 : *element;
+    return std::to_string(MinifloatValues(dtype)[code]);
+  }
   switch (dtype) {
     case DType::kI4:
       return std::to_string(int4b_t(*element >> index % 2 * 4));
@@ -72,7 +77,9 @@ void PrintDump(Site site, const Access& tensor, const char* position, const Dump
 
 void ExecuteDump(const Instruction& instruction) {
   const Access& tensor = instruction.accesses[0];
-  PrintDump(instruction.site, tensor, Name(tensor.operand.space), instruction.Params<DumpRequest>());
+  const Space space = tensor.operand.space;
+  const char* position = space == Space::kBt ? "BIAS" : space == Space::kFb ? "FIXBUF" : Name(space);
+  PrintDump(instruction.site, tensor, position, instruction.Params<DumpRequest>());
 }
 
 void ExecuteProbe(const Instruction& instruction) {
@@ -153,7 +160,9 @@ int32_t SaveToFile(const Operand& tensor, uint32_t bytes, const char* path, Site
 
 void Dump(const Operand& tensor, uint32_t label, uint32_t count, const AscendC::ShapeInfo& shape, Site site) {
   Call call("DumpTensor", PIPE_S, site);
-  call.RequireIn(tensor, {Space::kUb, Space::kGm, Space::kL1, Space::kL0C});
+  const bool isTable = tensor.space == Space::kBt || tensor.space == Space::kFb;
+  if (!isTable || call.core.arch().number != 3510)
+    call.RequireIn(tensor, {Space::kUb, Space::kGm, Space::kL1, Space::kL0C});
   call.RequireRange("shapeDim", shape.shapeDim, 0, K_MAX_SHAPE_DIM);
   if (!call.core.Has(tensor.space)) return;
   DumpRequest request{label, count, std::max<uint32_t>(shape.shapeDim, 1), {count}};
