@@ -70,6 +70,8 @@ THREADS(Maths) {
   const float v = x[0];
   const half h = v, third = half(1) / half(3);
   const half2 pair = __hfmax2(make_half2(h, 2), make_half2(h, h), __float2half2_rn(1));
+  uint32_t magic, shift;
+  GetUintDivMagicAndShift(magic, shift, 7u);
   const float results[] = {expf(v),
                            erfinvf(v),
                            cospif(v + 1e3f),
@@ -79,7 +81,7 @@ THREADS(Maths) {
                            float(pair.x + pair.y),
                            __bfloat162float(__float2bfloat16_ru(1 + v / 1024)),
                            float(__float2uint_rd(-v) + threadIdx.x + 3u),
-                           float(Simt::UintDiv<uint32_t>(1000, 613566757, 3)),
+                           float(Simt::UintDiv(1000u, magic, shift)),
                            float(max(2, 3) + clz(1) - 32)};
   for (int at = 0; at < 11; ++at) y[at] = results[at];
   *(__gm__ float4*)(y + 12) = make_float4(1, 2, 3, asc_ldcg(x));

@@ -173,3 +173,16 @@ inline uint32_t BytePerm(uint32_t low, uint32_t high, uint32_t selector) {
 }
 
 }  // namespace AscendC::Simt
+
+namespace AscendC {
+
+// Prepares `Simt::UintDiv`, which is exact while both numbers leave their top bit clear.
+template <typename T>
+inline void GetUintDivMagicAndShift(T& magic, T& shift, T divisor) {
+  static_assert(Std::is_same_v<T, uint32_t> || Std::is_same_v<T, uint64_t>, "it takes uint32_t or uint64_t");
+  using Wide = unsigned __int128;
+  for (shift = 0; Wide(1) << shift < divisor;) ++shift;
+  magic = T((((Wide(1) << shift) - divisor) << 8 * sizeof(T)) / divisor + 1);
+}
+
+}  // namespace AscendC

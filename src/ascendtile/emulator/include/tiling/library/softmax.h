@@ -34,7 +34,7 @@ inline Need SoftmaxNeed(Matrix shape, uint32_t elementBytes, uint32_t copies = 1
 template <typename Tiling>
 void FillSoftmaxTiling(Tiling& tiling, Matrix shape, uint32_t elementBytes, uint32_t statisticBytes,
                        uint32_t temporaryBytes, uint32_t copies = 1) {
-  const SoftMaxTiling plan =
+  const auto plan =
       PlanSoftmax(shape.rows, Padded(shape, elementBytes).columns, statisticBytes, temporaryBytes, copies);
 #define ASCENDTILE_FIELD(name) tiling.name = plan.name;
   ASCENDTILE_SOFTMAX_FIELDS(ASCENDTILE_FIELD)
