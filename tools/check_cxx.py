@@ -64,9 +64,8 @@ WARNING_BUILDS = (
 
 def warnings(_: Sequence[str]) -> bool:
     flags = [*RUNTIME_FLAGS, "-Wall", "-Wextra", "-Werror", *private_include_flags(), "-x", "c++"]
-    headers = [
-        header for header in INCLUDE_DIR.rglob("*.h") if INCLUDE_DIR / "ascendtile" not in header.parents
-    ]
+    skipped = {INCLUDE_DIR / "ascendtile", INCLUDE_DIR / "c_api"}  # Only the 950 has the second.
+    headers = [header for header in INCLUDE_DIR.rglob("*.h") if skipped.isdisjoint(header.parents)]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(settings.cpu_count()) as pool:
         (includer := Path(folder, "headers.cpp")).write_text(
             "".join(f'#include "{it}"\n' for it in sorted(headers))
