@@ -10,10 +10,11 @@ from kernel_rig import instructions, refused, remarks, whole_numbers
 from ops_rig import case
 
 import ascendtile.language as T
-from ascendtile import ir
+from ascendtile import ir, load_operator, torch_formula
 from ascendtile.device.checking import checking
 from ascendtile.hardware import Memory
 from ascendtile.jit.lowering import lower
+from ascendtile.operators import each, export_operator, operator
 
 E4M3 = ml_dtypes.float8_e4m3fn
 NO_FUNCTIONS = {"ascendtile.vector_functions": False}
@@ -264,3 +265,34 @@ def test_8_bit_floats_are_refused_on_other_chips_and_in_arithmetic():
 
     with refused("type", "does not take float8_e5m2"):
         lower(kernel)
+
+
+@operator("GatedProduct", supports=each("float16"))
+@torch_formula
+def gated_product(x, w):
+    return (x @ w).sigmoid()
+
+
+def test_an_export_names_its_socs_and_runs_on_them(tmp_path):
+    export_operator(gated_product, tmp_path, "x[rows,32] w[32,48]")
+    assert "ASCEND_COMPUTE_UNIT ascend950 ascend350" in (tmp_path / "CMakeLists.txt").read_text()
+    assert "-DENABLE_CV_COMM_VIA_SSBUF=true" in (tmp_path / "op_kernel/CMakeLists.txt").read_text()
+    assert "__simd_vf__" in (tmp_path / "op_kernel/gated_product.cpp").read_text()
+    x, w = whole_numbers(40, 32) / 8, whole_numbers(32, 48)
+    result = load_operator(tmp_path)(x.astype(np.float16), w.astype(np.float16))
+    np.testing.assert_allclose(result, 1 / (1 + np.exp(-x @ w)), rtol=4e-3, atol=1e-6)
+
+
+def test_a_function_has_the_bits_that_it_has_on_the_a2():
+    @T.prim_func
+    def kernel(X: T.Tensor((4096,), "float32"), Y: T.Tensor((4096,), "float32")):
+        with T.Kernel(1, threads=1):
+            x = T.alloc_ub((4096,), "float32")
+            T.copy(X, x)
+            T.tile.sin(x, x)
+            T.copy(x, Y)
+
+    x = np.linspace(1.56, 1.58, 4096, dtype=np.float32)
+    result = tilelang.compile(kernel, out_idx=-1)(x)
+    assert result.max() == 1
+    np.testing.assert_array_equal(result, tilelang.compile(kernel, out_idx=-1, platform="A2")(x))

@@ -16,7 +16,8 @@ import numpy as np
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.wording import did_you_mean, first_few
 from ascendtile.emulator.probes import MAX_KEYS, Probe, ProbeKind, Sample, Samples
-from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Core, Memory, find_dtype
+from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Core, Memory
+from ascendtile.hardware.dtypes import BF16, E4M3, E5M2, find_tensor_dtype
 from ascendtile.settings import overriding
 
 from . import arrays
@@ -229,7 +230,9 @@ class _Watch(_Request):
 def _values(sample: Sample) -> Any:
     """Elements that NumPy has no dtype for are given as their bytes."""
     name = "uint8" if sample.dtype in ("int4", "this type") else sample.dtype
-    dtype = arrays.numpy_dtype(find_dtype(name)) if name == "bfloat16" else np.dtype(name)
+    name = E4M3.name if name == "float8_e4m3" else name
+    is_added = name in (BF16.name, E4M3.name, E5M2.name)
+    dtype = arrays.numpy_dtype(find_tensor_dtype(name)) if is_added else np.dtype(name)
     return np.frombuffer(sample.data, dtype, len(sample.data) // dtype.itemsize).copy()
 
 

@@ -21,7 +21,9 @@ def is_direct(group: list[Crossing], kernel: ir.Kernel, context: Context) -> boo
     # With one vector core to a cube core, CANN itself sends a tile to L1 through GM.
     if not (has_path and context.wants(PassConfigKey.DIRECT_COPIES) and kernel.vector_cores == 2):
         return False
-    if not all(_is_plain(crossing.copy) for crossing in group):
+    # Nothing would keep a later block on the same cores from sending before this one has read.
+    has_own_cores = ir.proves(kernel.blocks <= context.options.chip.cube_cores)
+    if not (has_own_cores and all(_is_plain(crossing.copy) for crossing in group)):
         return False
     return _reaches_cube(group, kernel) if group[0].to_cube else _reaches_vectors(*group)
 

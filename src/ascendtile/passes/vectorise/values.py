@@ -105,6 +105,8 @@ class Evaluator(Evaluation):
         """Adds a multiple of one tile to another in one instruction, if the sum can start in the target."""
         if not (isinstance(value, ir.Binary) and value.op in ("+", "-") and value.dtype in FLOATS):
             return False
+        if self.context.arch.has_vector_functions:  # Its Axpy would not round the product.
+            return False
         axes = self.domain.used_by(target)
         for start, product in [(value.left, value.right), (value.right, value.left)][: 1 + (value.op == "+")]:
             factors = self._scaled(product) or _widened_half(product)

@@ -15,6 +15,7 @@ from ascendtile.jit.lowering import lower, lower_with, parsed
 from ascendtile.language.values import unwrap
 from ascendtile.opdef.scheduling import FusedKernel
 from ascendtile.opdef.specs import Launch, PinnedKernel
+from ascendtile.passes import PassConfigKey
 
 FUNCTION = "ascendtile_function"
 """Stands for the name in a stage's code."""
@@ -120,9 +121,14 @@ class Stages:
         if lowered.kernel.is_low_level:
             cause = "this kernel declares a tensor in another size or dtype than was inferred"
             raise Error(Kind.UNSUPPORTED, cause, lowered.kernel.span)
+        written, own = lowered.stages[0][1], lowered.options
+        # A core may take several blocks, so each passes its tiles through a workspace of its own.
+        options = replace(own, optimisations=own.optimisations - {PassConfigKey.DIRECT_COPIES})
         if lowered.kernel.threads == 1 and lowered.kernel.only_core is not Core.AI:
             # Each block of the one launch has two vector cores, and its cube core waits for both.
-            lowered = lower_with(replace(lowered.stages[0][1], threads=2), lowered.options).lowered
+            lowered = lower_with(replace(written, threads=2), options).lowered
+        elif any(buffer.is_shared for buffer in lowered.kernel.addresses):
+            lowered = lower_with(written, options).lowered
         # What an earlier stage has written may be only in L2.
         return replace(lowered.kernel, uncached=())
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import Memory, Pipe
+from ascendtile.hardware.support import supports
 from ascendtile.targets.basic.instructions import struct
 
 from . import arguments
@@ -50,6 +51,8 @@ def copy(p: Program, target: Place, source: Place, bursts: Bursts) -> None:
         return
     if path not in _PIPES:
         raise p.error(Kind.UNSUPPORTED, f"there is no copy from {source.memory} to {target.memory}")
+    if source.memory is Memory.L1 and not supports(p.chip.arch, "DataCopy from L1 to GM"):
+        raise p.error(Kind.UNSUPPORTED, f"on {p.chip.name}, TIK moves data out of L1 only to L0")
     # Only a place on the chip is sure to be aligned for any dtype.
     dtype = source.dtype if source.memory is Memory.GM else target.dtype
     result = arguments.blocks(p, target.viewed_as(dtype), bursts.span(bursts.dst_gap), ir.Mode.UPDATE)

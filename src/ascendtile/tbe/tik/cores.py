@@ -40,7 +40,8 @@ class _Use(NamedTuple):
 
 
 def uses_cube(root: "ir.Stmt | ir.Block") -> bool:
-    return any(buffer.is_fractal for buffer in ir.buffers_in(root))
+    sets_register = any(it.name == "SetLoadDataRepeatWithStride" for it in ir.find(root, ir.Instr))
+    return sets_register or any(buffer.is_fractal for buffer in ir.buffers_in(root))
 
 
 def split(p: Program, body: ir.Block) -> ir.Block:

@@ -50,7 +50,8 @@ def _run(b: Emitter, dst: View, result: Step, tiles: Mapping[Step, Source], room
     views = {name: tile for name, tile in tiles.items() if isinstance(tile, View)}
     views = {name: copied(b, view) if clashes(view, dst) else view for name, view in views.items()}
     under_dst = [name for name, view in views.items() if dst.is_aligned and may_overlap(view, dst)]
-    schedule = Schedule(result, tiles, under_dst)
+    # The formulas' bounds hold where a product is rounded before its sum. On registers a fused one is not.
+    schedule = Schedule(result, tiles, under_dst, fuses=not b.chip.arch.has_vector_functions)
     staged = [view for view in (dst, *views.values()) if not view.is_aligned]
     bytes_each = sum(it.dtype.bytes for it in staged) + sum(it.dtype.bytes for it in schedule.temporaries)
     if b.uses_registers and not staged and all(map(_stays_in_registers, schedule.steps)) and b.has_room():

@@ -22,7 +22,10 @@ class Placed(NamedTuple):
 class Schedule:
     """The destination, which `result` names, serves as a temporary once the sources `under_dst` are dead."""
 
-    def __init__(self, result: Step, sources: Collection[Step], under_dst: Collection[Step]) -> None:
+    def __init__(
+        self, result: Step, sources: Collection[Step], under_dst: Collection[Step], fuses: bool
+    ) -> None:
+        self._fuses = fuses
         self.steps: list[Placed] = []
         self.temporaries: list[Step] = []
         self._result, self._sources, self._under_dst = result, sources, under_dst
@@ -55,7 +58,7 @@ class Schedule:
 
     def _split_sum(self, step: Step) -> tuple[Step | None, Any]:
         """A product of floats that only this sum reads, and what is added to it."""
-        if step.instruction in ("Add", "Adds") and step.reads.is_float:
+        if self._fuses and step.instruction in ("Add", "Adds") and step.reads.is_float:
             parts: tuple[Any, ...] = (*step.operands, *step.extra)
             for product, addend in (parts[::-1], parts):
                 is_product = isinstance(product, Step) and product.instruction in ("Mul", "Muls")
