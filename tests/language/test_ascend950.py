@@ -296,3 +296,20 @@ def test_a_function_has_the_bits_that_it_has_on_the_a2():
     result = tilelang.compile(kernel, out_idx=-1)(x)
     assert result.max() == 1
     np.testing.assert_array_equal(result, tilelang.compile(kernel, out_idx=-1, platform="A2")(x))
+
+
+def test_a_tile_in_l1_is_sent_again_only_once_it_has_been_loaded():
+    @T.prim_func
+    def kernel(A: T.Tensor((6, 32, 32), "float16"), C: T.Tensor((32, 32), "float32")):
+        with T.Kernel(1) as (_, vid):
+            half, a = T.alloc_ub((16, 32), "float16"), T.alloc_L1((32, 32), "float16")
+            c = T.alloc_L0C((32, 32), "float32")
+            for step in T.serial(6):
+                T.copy(A[step, 16 * vid, 0], half)
+                T.copy(half, a)
+                T.gemm_v0(a, a, c, init=step == 0)
+            T.copy(c, C)
+
+    a, compiled = whole_numbers(6, 32, 32), tilelang.compile(kernel, out_idx=-1)
+    np.testing.assert_array_equal(compiled(a.astype(np.float16)), (a @ a).sum(0))
+    assert not compiled.artifact.lowered.kernel.workspaces

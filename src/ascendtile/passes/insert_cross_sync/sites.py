@@ -11,7 +11,7 @@ from ascendtile import ir
 from ascendtile.analysis.dependence import Access, LoopCarried, tensor_access
 from ascendtile.analysis.value_numbering import ValueNumbering
 from ascendtile.diagnostics import Error, Kind, Note
-from ascendtile.hardware import Arch, Core, Pipe
+from ascendtile.hardware import Arch, Core, Memory, Pipe
 from ascendtile.ops import op_of
 
 
@@ -50,6 +50,8 @@ def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer
     def own(stmt: ir.Stmt) -> list[Access]:
         tiles = [region for region, _ in stmt.regions()] if isinstance(stmt, ir.Call) else []
         pipe = op_of(stmt).pipe_of(stmt, arch) if isinstance(stmt, ir.Call) else None
+        if tiles and tensor.memory is Memory.L1:  # A product on several pipes reads L1 only by its loads.
+            pipe = pipe or Pipe.MTE1
         return [
             tensor_access(pipe, region, mode) if pipe and region in tiles else _scalar(region, mode, arch)
             for region, mode in ir.own_accesses(stmt)
