@@ -166,9 +166,10 @@ REFUSED = {
     "Interleave(O<i8>(), P<i8>(), A<i8>(), B<i8>(), 7)": "illegal",
     "SetCtrlSpr<47, 47>(1)": "illegal",
     "Duplicate(B<u32>(), 1 << 20, 8); Scatter(O<float>(), A<float>(), B<u32>(), 0, 1)": "out-of-bounds",
-    "Adds(O<float>(), A<float>(), Ub<float>(248 * 1024, 8), 8)": "out-of-bounds",
+    "Adds(O<float>(), A<float>(), Ub<float>(256 * 1024, 8), 8)": "out-of-bounds",
 }
 FOUND = {
+    "Duplicate(Ub<float>(250 * 1024, 8), 1, 8)": "out-of-bounds",
     "Scatter(O<float>(), A<float>(), B<u32>(), 0, 8)": "race",
     "DataCopy(B<u8>(), memory, 32); Muls(O<float>(), A<float>(), B<float>()[1], 8)": "race",
     "Muls(O<float>(), A<float>(), Unwritten<float>()[1], 8)": "uninitialised",

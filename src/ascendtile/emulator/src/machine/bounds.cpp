@@ -36,6 +36,14 @@ Remark DescribeOutside(const Instruction& instruction, const Access& access, Spa
                     Format(", which has %" PRIu64, bytes));
 }
 
+// Huawei's own examples place tensors in the UB that the 950 reserves, which the chip does not stop.
+bool LiesInReservedUb(const Chip& chip, const Operand& operand, Span extent) {
+  constexpr uint32_t kWholeUbBytes = 256 * 1024;
+  const uint64_t end =
+      std::min<uint64_t>({StoredBytes(chip, operand.space), kWholeUbBytes, operand.origin + operand.bytes});
+  return operand.space == Space::kUb && Within(operand.address, extent, 0, end);
+}
+
 }  // namespace
 
 __attribute__((always_inline)) inline Access& Core::Place(const Core& holder, Instruction& instruction,
@@ -103,7 +111,18 @@ void Core::CheckLocal(const Core& holder, const Instruction& instruction, Access
   if (stream_->checkLocalTensors && !Within(operand.address, extent, operand.origin, tensorBytes)) {
     FailOutside(instruction, access, extent, operand.origin, operand.bytes, "{tensor}");
   }
-  if (!Within(operand.address, extent, 0, capacity)) {
+  if (!Within(operand.address, extent, 0, capacity) && memory &&
+      LiesInReservedUb(stream_->chip, operand, extent)) {
+    if (stream_->checks.level != CheckLevel::kOff) {
+      AddFinding("reserved UB",
+                 {ErrorKind::kOutOfBounds,
+                  DescribeOutside(instruction, access, extent, 0, capacity, "UB"),
+                  {},
+                  "BiSheng and CANN's calls may overwrite those bytes: use less UB, or release them with "
+                  "--cce-disable-vf-stack-reserved-ubuf and --cce-disable-asc-reserved-ubuf",
+                  Severity::kLatent});
+    }
+  } else if (!Within(operand.address, extent, 0, capacity)) {
     const std::string whose = &holder == this ? "" : " on " + holder.Label();
     FailOutside(instruction, access, extent, 0, capacity, Name(operand.space) + whose);
   }
