@@ -211,6 +211,7 @@ def test_the_310b_has_substitutes_and_saturates(chip, tmp_path):
     halves, words = np.array([-60000, -1000, -20, -1, 0, 30] * 4, "float16"), tile(64, "int32")
     scaled = "T.set_deq_scale(0.25)\nT.tile.cast(o, a, 'CAST_NONE', 64)"
     cases = [
+        case("T.tile.compare(o, a, 1, 'GE')", o=tile(32, "uint8"), a=tile(256, "bfloat16")),
         case(
             "T.tile.silu(o, a)",
             1,

@@ -78,6 +78,18 @@ class Emitter(ir.Builder):
             self._require_support(instr)
             self.add(instr)
 
+    @contextmanager
+    def when(self, condition: ir.Cond, is_rare: bool = False) -> Iterator[None]:
+        """A branch that is never taken is dropped, so the chip need not have its instructions."""
+        substitutes = self._substitutes
+        if substitutes is not None and ir.simplify(condition) is False:
+            self._substitutes = None
+        try:
+            with super().when(condition, is_rare):
+                yield
+        finally:
+            self._substitutes = substitutes
+
     def has(self, instr: ir.Instr) -> bool:
         """Whether the chip has an instruction in this form, and for these dtypes."""
         call, dtypes = form_of(instr)
