@@ -31,7 +31,7 @@ from .fractals import Matrix, fill_blocks, matrix_of
 
 _MAX_SOURCE_PITCH = 65535
 _FIXPIPE_MODES = {(F32, F32): None, (I32, I32): None, (F32, F16): "F322F16", (F32, BF16): "F322BF16"}
-_BIAS_PAIRS = ((F32, F32), (F16, F32), (BF16, F32), (I32, I32))
+_BIAS_PAIRS = ((F32, F32), (F16, F32), (I32, I32))
 _SCALE_OF_ONE = 0x3F800000
 
 
@@ -111,7 +111,7 @@ def _load_rows(b: Emitter, tile: Matrix, plane: Plane, row: Any, rows: Any, pitc
 def load_bias(b: Emitter, dst: Matrix, src: Matrix) -> None:
     """Load all of `dst`, in BT, from the rows at `src`'s origin."""
     source, target = src.buffer.dtype, dst.buffer.dtype
-    pairs = [pair for pair in _BIAS_PAIRS if supports(b.chip.arch, "DataCopy into BT", *pair)]
+    pairs = _BIAS_PAIRS + ((BF16, F32),) * supports(b.chip.arch, "DataCopy into BT", BF16, F32)
     if not pairs:  # The chip has no such table, and its target keeps biases in UB.
         pairs = [pair for pair in _BIAS_PAIRS if BF16 not in pair]
     if (source, target) not in pairs:
