@@ -280,7 +280,7 @@ def test_formulas_are_scheduled_for_one_vector_unit_in_a_block(chip):
     np.testing.assert_allclose(kernels.flash_attention(q, k, v), expected, atol=2e-3)
 
 
-@on_310p
+@on_310b
 def test_an_exported_operator_of_two_launches_names_its_chip(chip, tmp_path):
     @operator("Share", supports=each("float32"))
     def share(x):
@@ -291,7 +291,7 @@ def test_an_exported_operator_of_two_launches_names_its_chip(chip, tmp_path):
 
     export_operator(share, tmp_path, "x[rows,cols]", chip=chip)
     exported, x = ascendtile.load_operator(tmp_path), values((300, 530), "float32", 1, 3)
-    assert "ASCEND_COMPUTE_UNIT ascend310p)" in (tmp_path / "CMakeLists.txt").read_text()
+    assert "ASCEND_COMPUTE_UNIT ascend310b)" in (tmp_path / "CMakeLists.txt").read_text()
     np.testing.assert_allclose(exported(x), x / x.sum(1, keepdims=True) - x.max(0), atol=1e-6)
 
 

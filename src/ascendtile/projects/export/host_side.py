@@ -81,12 +81,15 @@ ge::graphStatus Launch(gert::TilingContext* context, uint64_t key, int32_t block
 {offset}    bytes += (scratch.begin()[at] + 511) / 512 * 512;
   }}
   const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
-  context->GetWorkspaceSizes(1)[0] = platform.GetLibApiWorkSpaceSize() + bytes;
+  context->GetWorkspaceSizes(1)[0] = {system} + bytes;
   context->SetTilingKey(key);
   context->SetBlockDim(blocks);
   return ge::GRAPH_SUCCESS;
 }}
 """
+_SYSTEM_WORKSPACE = "platform.GetLibApiWorkSpaceSize()"
+_SYSTEM_WORKSPACE_OF_310B = f"std::max<int64_t>({_SYSTEM_WORKSPACE}, 16 << 20)"
+"""Its kernels skip 16 MiB, which is more than the host's library may report."""
 _IN_STAGES = """\
 // Between two stages all cores wait for each other, so they must all be running at once.
 int32_t Resident(gert::TilingContext* context, bool isVectorOnly, Sizes blocks) {
@@ -112,7 +115,8 @@ def write_host(
     out.write('#include "tiling/platform/platform_ascendc.h"', "", "namespace {", "")
     out.write(*(HELPERS[name].format(where="") + "\n" for name in sorted(writer.helpers)), _SUPPORT)
     offset = "    data->offsets[at] = bytes;\n" if layout.scratch_count else ""
-    out.write(_LAUNCH.format(struct=layout.struct, offset=offset))
+    system = _SYSTEM_WORKSPACE_OF_310B if "ascend310b" in socs else _SYSTEM_WORKSPACE
+    out.write(_LAUNCH.format(struct=layout.struct, offset=offset, system=system))
     if any(len(it.stages.each) > 1 and not it.stages.is_unified for it in variants):
         out.write(_IN_STAGES)
     _write_refusal(out, layout, variants)
