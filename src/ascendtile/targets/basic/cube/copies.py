@@ -112,8 +112,6 @@ def load_bias(b: Emitter, dst: Matrix, src: Matrix) -> None:
     """Load all of `dst`, in BT, from the rows at `src`'s origin."""
     source, target = src.buffer.dtype, dst.buffer.dtype
     pairs = _BIAS_PAIRS + ((BF16, F32),) * supports(b.chip.arch, "DataCopy into BT", BF16, F32)
-    if not pairs:  # The chip has no such table, and its target keeps biases in UB.
-        pairs = [pair for pair in _BIAS_PAIRS if BF16 not in pair]
     if (source, target) not in pairs:
         known = ", ".join(f"{given} as {held}" for given, held in pairs)
         raise Error(Kind.TYPE, f"the bias table cannot hold {source} as {target}", remedy=f"it holds {known}")
