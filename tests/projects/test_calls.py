@@ -94,6 +94,14 @@ def test_lists_workspace_and_initial_values():
     assert "add GetLibApiWorkSpaceSize()" in message
 
 
+@pytest.mark.parametrize("chip", ["Ascend310B4", "Ascend310P3"])
+def test_the_systems_workspace_is_that_of_the_chip(chip):
+    with pytest.warns(ascendtile.KernelWarning, match="has no AddConfig"):
+        total = ascendtile.load_operator(SUITE, "Total", chip=chip)
+    np.testing.assert_array_equal(total([X, X * 10, X[:2]]), [12.5, -23.5, 33.5, -43.5])
+    assert "add GetLibApiWorkSpaceSize()" in refusal(total, [X], forgets=True)
+
+
 PAIRWISE = """
 #include "register/op_def_registry.h"
 namespace ops {

@@ -50,6 +50,23 @@ def test_a_loop_reads_what_an_earlier_iteration_wrote(form, shift):
     np.testing.assert_array_equal(got, want)
 
 
+def test_two_stores_to_overlapping_arguments_keep_their_order():
+    @T.prim_func
+    def main(A: T.Tensor(64, "float32"), B: T.Tensor(64, "float32")):
+        with T.Kernel(1, threads=1):
+            a, b = T.alloc_ub((64,), "float32"), T.alloc_ub((64,), "float32")
+            T.tile.fill(a, 1)
+            T.tile.fill(b, 2)
+            T.copy(a, A)
+            T.copy(b, B)
+
+    memory = np.zeros(96, np.float32)
+    with ascendtile.checking() as findings:
+        tilelang.compile(main)(memory[:64], memory[32:])
+    assert not findings
+    np.testing.assert_array_equal(memory, np.repeat([1, 2, 2], 32))
+
+
 def test_a_load_stays_in_its_loop_only_for_the_calls_that_need_it():
     @T.prim_func
     def main(A: T.Tensor((2, 8), "int32"), Step: T.Tensor((2, 8), "int32"), B: T.Tensor((2, 8), "int32")):

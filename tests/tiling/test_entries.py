@@ -14,6 +14,7 @@ from ascendtile import Error, KernelWarning, compile_ascendc
 from ascendtile.ascendc.binding import pack_tiling
 from ascendtile.ascendc.inspection import inspect_entry
 from ascendtile.ascendc.request import EntryRequest
+from ascendtile.hardware import DAV_2201
 from ascendtile.toolchain.compiler import Compiler, find_host_compiler
 
 ENTRIES = Path(__file__).parent / "kernels/entries.cpp"
@@ -130,7 +131,8 @@ def test_the_compiler_lays_out_every_kind_of_field():
 @pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
 def test_clang_reports_the_same_layouts():
     def packed(compiler, source, entry, key, tiling):
-        return pack_tiling(inspect_entry(compiler, EntryRequest(source, entry, (), None, None), key), tiling)
+        request = EntryRequest(source, entry, (), None, None, DAV_2201)
+        return pack_tiling(inspect_entry(compiler, request, key), tiling)
 
     for case in (
         (ENTRIES, "by_value", 0, EVERYTHING),

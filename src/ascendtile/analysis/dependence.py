@@ -40,6 +40,8 @@ class Access(NamedTuple):
     """It needs no barrier after another such access on its pipe."""
     has_unit_flags: bool = False
     """It needs no flag to or from another such access on another pipe."""
+    needs_no_barrier: bool = False
+    """On its own pipe it conflicts with nothing: it is a flag, or a store that overlaps no other."""
     ordered_by: frozenset[ir.Stmt] = frozenset()
     """Inner loops whose own flags order this access from one run of the loop to the next."""
     awaited_by: frozenset[Pipe] = frozenset()
@@ -70,7 +72,8 @@ class Access(NamedTuple):
 
 
 def tensor_access(pipe: Pipe, region: ir.Region, mode: ir.Mode) -> Access:
-    return Access(pipe, mode, region.buffer.root, () if region.buffer.is_alias else box_of(region))
+    box = () if region.buffer.is_alias else box_of(region)
+    return Access(pipe, mode, region.buffer.root, box, needs_no_barrier=region.buffer.is_written_once)
 
 
 def instruction_accesses(stmt: ir.Stmt, addresses: Mapping[ir.Buffer, int]) -> Iterator[Access]:

@@ -83,7 +83,7 @@ class AscendCKernel(DeviceKernel):
     def __init__(
         self, request: EntryRequest, chip: Chip, key: int, static_tiling: Any, device: Device
     ) -> None:
-        self._request, self._chip, self._key = request, chip, key
+        self._request, self.chip, self._key = request, chip, key
         self.device = device
         self._builds = {key: self._build(key, static_tiling)}
 
@@ -113,7 +113,7 @@ class AscendCKernel(DeviceKernel):
 
     def _copy_for(self, device: Device) -> "AscendCKernel":
         baked = self._builds[self._key].baked
-        return AscendCKernel(self._request, self._chip, self._key, baked, device)
+        return AscendCKernel(self._request, self.chip, self._key, baked, device)
 
     def has_line(self, text: str) -> bool:
         """Whether the file that defines its entry has this line."""
@@ -156,7 +156,7 @@ class AscendCKernel(DeviceKernel):
         entry = inspect_entry(find_host_compiler(), self._request, key)
         with located(entry.span):
             baked = None if static_tiling is None else pack_tiling(entry, static_tiling)
-            launcher = build_launcher(self.device, entry, baked, self._chip)
+            launcher = build_launcher(self.device, entry, baked, self.chip)
         return _Build(entry, launcher, baked, entry.uses.tested_keys(key))
 
     def _launch(self, build: _Build, bound: Sequence[Argument], blocks: int, **roles: Any) -> None:
@@ -170,7 +170,7 @@ class AscendCKernel(DeviceKernel):
             )
 
         name, span = self._request.entry.removeprefix(f"{WRAPPER_NAMESPACE}::"), build.entry.span
-        self.device.launch(KernelLaunch(call, tensors, self._chip, name, span, **roles))
+        self.device.launch(KernelLaunch(call, tensors, self.chip, name, span, **roles))
 
 
 def _check_key(build: _Build, remedy: str) -> None:

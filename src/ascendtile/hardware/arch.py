@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import permutations
 
-from .costs import KIB
+from .costs import KIB, MIB
 from .dtypes import ALL, BF16, FLOAT8, I4, DType
 from .units import BLOCK_BYTES, Core, Memory, Pipe
 
@@ -59,6 +59,10 @@ class Arch:
     """The line of the scalar unit's data cache."""
     reserved_bytes: int = 0
     """CANN keeps this much at the end of L1, and takes it off the sizes of L1 and UB that it reports."""
+    system_workspace_bytes: int = 16 * MIB
+    """An operator's own workspace begins after so many bytes."""
+    unreported_workspace_bytes: int = 0
+    """The part of those that `GetLibApiWorkSpaceSize` leaves out."""
     pair_flag_ids: range = range(0)
     """The ids of the flags between the cube core and one vector core (mode 4) that a kernel may use.
     Where there are any, a wait for any cross-core flag can hold up one pipe alone."""
@@ -203,6 +207,7 @@ DAV_2002 = replace(
     dtypes=tuple(dtype for dtype in ALL if dtype is not BF16),
     cross_flag_ids=range(0),
     reserved_bytes=0,
+    system_workspace_bytes=2 * MIB,
     copies_only_blocks=True,
     loads_matrices_as_images=False,
     counts_each_repeat=False,
@@ -222,6 +227,7 @@ DAV_3002 = replace(
     cross_flag_ids=range(0),
     select_scratch_bytes=0,
     reserved_bytes=0,
+    unreported_workspace_bytes=14 * MIB,
     orders_vector_work=True,
     fills_empty_groups=True,
 )

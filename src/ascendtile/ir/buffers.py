@@ -68,6 +68,8 @@ class Buffer:
     """The strides of a view of GM that is not dense. Only copies use one, and its last stride is 1."""
     is_shared: bool = False
     """It is on the chip, and another kind of core writes it. Its space is its own throughout the kernel."""
+    is_written_once: bool = field(default=False, kw_only=True)
+    """Stores through this view overlap no other, so they need no barriers."""
     serial: int = field(default_factory=lambda: next(_serials), compare=False)
     """Orders buffers as they were allocated."""
 
@@ -153,6 +155,10 @@ class Buffer:
     def as_alias(self) -> Buffer:
         """This view of GM, as one whose indices passes do not compare with those of another."""
         return replace(self, base=self.root, serial=next(_serials))
+
+    def written_once(self) -> Buffer:
+        """An alias for stores to elements that no other store of the kernel touches."""
+        return replace(self.as_alias(), is_written_once=True)
 
     def twin(self) -> Buffer:
         """Another buffer like this one."""

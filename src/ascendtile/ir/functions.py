@@ -65,7 +65,7 @@ class RegisterCall:
 
 @dataclass(frozen=True, slots=True)
 class VectorFunction:
-    """It makes its calls once in each round of each row. A round takes as many elements as fill a register."""
+    """It makes its calls once in each round of each row. A round takes one register of elements."""
 
     parameters: tuple[Parameter, ...]
     lane: DType

@@ -25,7 +25,6 @@ from .planning import Tiling
 
 WHOLE_BLOCKS = "// ascendtile: these kernels move whole blocks, and so may reach into a tensor's padding."
 """The line by which an exported TIK kernel asks to be checked as its source is."""
-SYSTEM_WORKSPACE = 16 << 20
 # A computed shape is its rank and eight extents. A bit of the first word says that they are 64 bits wide.
 _SHAPE_WORDS, _WIDE = 9, 1 << 31
 
@@ -79,8 +78,9 @@ def launch(
             arguments.append(values[0] if values else None)
     computed = [at for at, output in enumerate(definition.outputs) if output.shape_is_computed]
     shapes = np.zeros((len(computed), _SHAPE_WORDS), np.uint64)
-    size = plan.tiling.workspace_bytes
-    workspace = allocate("the workspace", [max(size, SYSTEM_WORKSPACE)], "uint8") if size else None
+    size, arch = plan.tiling.workspace_bytes, kernel.chip.arch
+    room = max(size + arch.unreported_workspace_bytes, arch.system_workspace_bytes)
+    workspace = allocate("the workspace", [room], "uint8") if size else None
     # CANN rounds the tiling data up to whole words.
     data = np.frombuffer(plan.tiling.data + bytes(-len(plan.tiling.data) % 8), np.uint8)
     arguments += [shapes, workspace] if computed else [workspace]
@@ -99,7 +99,7 @@ def launch(
         try:
             kernel.launch(arguments, plan.tiling.blocks, **roles)
         except Error as error:
-            _explain_workspace(error, workspace, size)
+            _explain_workspace(error, workspace, size, arch.system_workspace_bytes)
             raise
         results = {
             at: _read_shape(definition.outputs[at], row, plan.node.outputs[at])
@@ -164,14 +164,14 @@ def _read_shape(output: Parameter, row: Sequence[int], tensors: Sequence[HostTen
     return shape
 
 
-def _explain_workspace(error: Error, workspace: np.ndarray | None, size: int) -> None:
+def _explain_workspace(error: Error, workspace: np.ndarray | None, size: int, reserved: int) -> None:
     """Add a remedy if the kernel overran a workspace that has no room for the user's part."""
     address = error.diagnostic.gm_address
     if error.kind is not Kind.OUT_OF_BOUNDS or workspace is None or address is None:
         return
-    if size <= SYSTEM_WORKSPACE and 0 <= address - workspace.ctypes.data <= SYSTEM_WORKSPACE:
+    if workspace.size <= reserved and 0 <= address - workspace.ctypes.data <= reserved:
         remedy = (
-            f"the tiling function asks for {size} bytes of workspace, but the first 16 MiB are the system's; "
-            "add GetLibApiWorkSpaceSize()"
+            f"the tiling function asks for {size} bytes of workspace, but the first {reserved >> 20} MiB "
+            "are the system's; add GetLibApiWorkSpaceSize()"
         )
         error.diagnostic = replace(error.diagnostic, remedy=remedy)

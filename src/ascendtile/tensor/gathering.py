@@ -134,7 +134,7 @@ class Gathering(TileLoops):
                 )
                 source = ir.Region(tile, (*place, *[0] * len(shape)), (*[1] * len(place), *shape))
                 b.span = write.tensor.span
-                b.add(copies.copy(source, replace(target, buffer=target.buffer.as_alias())))
+                b.add(copies.copy(source, replace(target, buffer=target.buffer.written_once())))
 
     def _pick_rows(self, var: ir.Var, table: Held, staging: Staging) -> Held:
         held, picked = self._held_for(var), tuple(self._counters(staging.picked))

@@ -114,7 +114,9 @@ class TileLoops(ABC):
         region = staging.region(self.params[tensor], self.starts, self.extents, at)
         # Two views of a tensor number its elements in different ways, so passes must not compare them.
         return (
-            replace(region, buffer=region.buffer.as_alias()) if is_write and self._is_cut(tensor) else region
+            replace(region, buffer=region.buffer.written_once())
+            if is_write and self._is_cut(tensor)
+            else region
         )
 
     def _is_cut(self, tensor: Tensor) -> bool:

@@ -90,7 +90,10 @@ class Synchroniser:
     def _own_accesses(self, stmt: ir.Stmt) -> list[Access]:
         if isinstance(stmt, ir.SetCross) and not stmt.is_automatic:
             # A hand-written cross flag may hand over any tensor that the kernel writes.
-            return [Access(stmt.pipe, ir.Mode.UPDATE, it, (), in_order=True) for it in self.written_tensors]
+            return [
+                Access(stmt.pipe, ir.Mode.UPDATE, it, (), needs_no_barrier=True)
+                for it in self.written_tensors
+            ]
         return list(instruction_accesses(stmt, self.addresses))
 
     def _block(self, block: ir.Block) -> Segment:

@@ -56,8 +56,7 @@ def _needs_order(earlier: Access, later: Access) -> bool:
         return not (earlier.has_unit_flags and later.has_unit_flags)
     if earlier.pipe is Pipe.S or (earlier.in_order and later.in_order):
         return False
-    # An access with no box, such as that of a hand-written cross flag, asks for no barrier on its own pipe.
-    return bool(earlier.box and later.box)
+    return not (earlier.needs_no_barrier or later.needs_no_barrier)
 
 
 class PipeOrder:

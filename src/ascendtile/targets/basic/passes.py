@@ -6,10 +6,10 @@ from ascendtile.passes.add_workspaces import add_workspaces
 from ascendtile.passes.assign_cores import assign_cores
 from ascendtile.passes.check_biases import check_biases
 from ascendtile.passes.check_indices import check_indices
-from ascendtile.passes.check_stored_dtypes import check_stored_dtypes
 from ascendtile.passes.check_lockstep import check_lockstep
 from ascendtile.passes.check_reserved_space import check_reserved_space
 from ascendtile.passes.check_sort_positions import check_sort_positions
+from ascendtile.passes.check_stored_dtypes import check_stored_dtypes
 from ascendtile.passes.choose_storage import choose_storage
 from ascendtile.passes.complete_l1_slices import complete_l1_slices
 from ascendtile.passes.fit_operands import fit_operands

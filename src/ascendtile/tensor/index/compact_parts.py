@@ -49,5 +49,5 @@ class Compacting(Part):
             # What the chunks drop is filled from the end, so every element is written once.
             dropped = b.let("dropped", ir.clamped(length - kept, 0, chunk))
             with b.when(dropped > 0):
-                tail = ir.Region(result.as_alias(), (size - first + before - dropped,), (dropped,))
+                tail = ir.Region(result.written_once(), (size - first + before - dropped,), (dropped,))
                 b.add(copies.copy(ir.Region(filler, (0,), (dropped,)), tail))

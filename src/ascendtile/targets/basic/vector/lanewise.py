@@ -15,8 +15,9 @@ from .views import RowValues, Source, View
 
 BITWISE = frozenset({"And", "Or", "Not"})
 _OF_ONE_DTYPE = BITWISE.union(
-    "Abs Exp Ln Reciprocal Relu Sqrt Add Div Max Min Mul Sub FusedMulAdd MulAddDst Axpy".split(),
-    "Adds LeakyRelu Maxs Mins Muls ShiftLeft ShiftRight Duplicate".split(),
+    {"Abs", "Exp", "Ln", "Reciprocal", "Relu", "Sqrt"},
+    {"Add", "Div", "Max", "Min", "Mul", "Sub", "FusedMulAdd", "MulAddDst"},
+    {"Adds", "Axpy", "LeakyRelu", "Maxs", "Mins", "Muls", "ShiftLeft", "ShiftRight", "Duplicate"},
 )
 
 

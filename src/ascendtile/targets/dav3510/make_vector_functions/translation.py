@@ -1,7 +1,7 @@
 """Writes a run of steps as calls on registers.
 
-Every element takes a lane as wide as the run's widest dtype. A narrower one lies in the low bytes of its lane,
-so a cast moves nothing, and one mask serves all dtypes. Loads and stores unpack and pack such elements.
+Every element takes a lane as wide as the run's widest dtype. A narrower one lies in the low bytes of its
+lane, so a cast moves nothing, and one mask serves all dtypes. Loads and stores unpack and pack such elements.
 """
 
 from collections.abc import Collection
@@ -128,7 +128,7 @@ class Translation:
         return self._new("Select", dtype, *((it, dtype) for it, _ in choices), (mask, None), is_masked=False)
 
     def _cast(self, source: tuple[_Value, DType], target: DType, rounding: str) -> _Value:
-        """As on tensors, integers saturate and floats overflow. An exact conversion takes no rounding mode."""
+        """As on tensors, integers saturate and floats overflow. An exact cast takes no rounding mode."""
         given = source[1]
         if given is target:
             return self._new("Truncate", target, source, template=(target.cpp, rounding))
@@ -147,7 +147,7 @@ class Translation:
 
 
 class _Writer:
-    """Gives registers to the values that the stores need, and parameters to all that they take from outside."""
+    """Gives registers to the values that stores need, and parameters to what they take from outside."""
 
     def __init__(self, translation: Translation, stores: dict[View, tuple[_Value, Span | None]]) -> None:
         self.run, self.width, self.stores = translation.run, translation.width, stores

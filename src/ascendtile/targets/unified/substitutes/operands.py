@@ -6,8 +6,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES, DType
 
-from ...basic.vector.views import RowValues
-from ...basic.vector.views import View
+from ...basic.vector.views import RowValues, View
 
 
 def params_of(instr: ir.Instr) -> dict[str, Any]:
