@@ -315,7 +315,7 @@ def test_a_field_of_proposals_is_checked():
     assert raised.value.kind == "out-of-bounds"
 
 
-@pytest.mark.parametrize(("mode", "name"), enumerate(["edge", "symmetric", "reflect"]))
+@pytest.mark.parametrize(("mode", "name"), list(enumerate(["edge", "symmetric", "reflect"])))
 def test_vector_padding(mode, name):
     x = whole((11, 8), np.float32, 1, 99)
     padded = np.pad(x, ((0, 0), (8, 8)), name)

@@ -2,7 +2,10 @@
 
 import ctypes
 import os
+import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -117,6 +120,15 @@ def test_a_librarys_kernel_stops(tmp_path, y):
     with interrupted(0.2):
         call(ctypes.c_void_p(y.ctypes.data))
         time.sleep(1)
+
+
+def test_a_process_loads_nine_libraries(tmp_path):
+    """Each holds a runtime, whose thread-local variables take from a small reserve."""
+    (tmp_path / "call.cpp").write_text(LIBRARY)
+    build(parse_options([str(tmp_path / "call.cpp"), "-shared", "-o", str(tmp_path / "call.so")]))
+    copies = [shutil.copy(tmp_path / "call.so", tmp_path / f"{number}.so") for number in range(9)]
+    loading = "import ctypes, sys; print(len({ctypes.CDLL(it)._handle for it in sys.argv[1:]}))"
+    assert subprocess.check_output([sys.executable, "-c", loading, *copies], text=True) == "9\n"
 
 
 def test_a_fault_ends_the_blocks_that_spin(endless, y, monkeypatch):

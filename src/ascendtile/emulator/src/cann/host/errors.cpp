@@ -7,12 +7,16 @@
 #include <utility>
 
 #include "cann/host/reporting.h"
+#include "machine/per_thread.h"
 
 namespace ascendtile {
 namespace {
 
 thread_local aclError lastError = ACL_SUCCESS;
-thread_local std::string lastCause, takenCause;
+
+struct Causes {
+  std::string last, taken;
+};
 
 std::mutex mutex;
 // A plain pointer, since the constructors and destructors of a program's globals may use the device.
@@ -20,7 +24,7 @@ const std::string* deviceFault;
 std::atomic<bool> deviceFailed, everFailed;
 
 aclError Remember(aclError code, const std::string& cause) {
-  lastCause = cause;
+  OfThisThread<Causes>().last = cause;
   return lastError = code;
 }
 
@@ -60,6 +64,7 @@ aclError aclrtGetLastError(aclrtLastErrLevel) { return std::exchange(lastError, 
 aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return lastError; }
 
 const char* aclGetRecentErrMsg() {
-  takenCause = std::exchange(lastCause, {});
-  return takenCause.empty() ? nullptr : takenCause.c_str();
+  auto& [last, taken] = OfThisThread<Causes>();
+  taken = std::exchange(last, {});
+  return taken.empty() ? nullptr : taken.c_str();
 }

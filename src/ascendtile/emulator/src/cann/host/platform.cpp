@@ -4,6 +4,7 @@
 #include "ascendtile/operators/platform_info.h"
 #include "cann/host/reporting.h"
 #include "cann/host/settings.h"
+#include "machine/per_thread.h"
 
 using namespace ascendtile;
 
@@ -137,8 +138,7 @@ namespace {
 const fe::PlatFormInfos& Or(const fe::PlatFormInfos* platform) {
   if (platform) return *platform;
   // The chip is looked up each time, since a program may set `ASCENDTILE_CHIP` late.
-  thread_local std::map<const NamedChip*, fe::PlatFormInfos> described;
-  return described[&CurrentChip()];
+  return OfThisThread<std::map<const NamedChip*, fe::PlatFormInfos>>()[&CurrentChip()];
 }
 
 uint32_t CountCores(const fe::PlatFormInfos& platform, const char* key) {

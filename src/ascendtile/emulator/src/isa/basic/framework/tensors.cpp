@@ -3,6 +3,7 @@
 
 #include "ascendtile/framework/tensor_list.h"
 #include "instructions/call.h"
+#include "machine/per_thread.h"
 
 namespace ascendtile {
 namespace {
@@ -27,7 +28,7 @@ uint64_t EntryWords(const TensorList& list) { return 1 + std::max(list.rank, 1u)
 
 // A core never leaves its thread, and kernels use few different shapes.
 const AscendC::ShapeInfo* KeepShape(const AscendC::ShapeInfo& info, Site site) {
-  thread_local std::set<AscendC::ShapeInfo, ShapeOrder> kept;
+  auto& kept = OfThisThread<std::set<AscendC::ShapeInfo, ShapeOrder>>();
   Call("SetShapeInfo", PIPE_S, site)
       .RequireRange("rank", std::max(info.shapeDim, info.originalShapeDim), 0, K_MAX_SHAPE_DIM);
   return &*kept.insert(info).first;

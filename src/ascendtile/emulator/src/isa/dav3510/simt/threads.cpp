@@ -5,6 +5,7 @@
 #include "ascendtile/simt/atomics.h"
 #include "instructions/call.h"
 #include "isa/basic/registers.h"
+#include "machine/per_thread.h"
 
 namespace ascendtile::simt {
 namespace {
@@ -19,7 +20,7 @@ constexpr uint64_t kMostSpins = 1 << 20, kMostRounds = 1 << 15, kMostTurns = 1 <
 constexpr std::chrono::seconds kPatience{10};
 
 // A core keeps its threads' fibres only while it needs them, since the chip has many cores.
-thread_local std::vector<std::unique_ptr<Fibre>> spareFibres;
+auto& SpareFibres() { return OfThisThread<std::vector<std::unique_ptr<Fibre>>>(); }
 
 // Of lanes that have parted, those in a deeper call go first, and then those at an earlier line.
 auto PlaceOf(const Thread& thread) {
@@ -84,7 +85,7 @@ void ThreadBlock::Run(const ThreadCount& count, void (*body)(void*), void* conte
     progress_ == before ? AwaitOtherCores() : void(stall_ = {});
   }
   core_.function = nullptr;
-  std::move(fibres_.begin(), fibres_.end(), std::back_inserter(spareFibres));
+  std::move(fibres_.begin(), fibres_.end(), std::back_inserter(SpareFibres()));
   fibres_.clear();
   if (isObserved_) footprint.Finish(areas_);
   // Its size is the number of times that a warp starts, loads or stores.
@@ -102,9 +103,9 @@ void ThreadBlock::Resume(uint32_t number) {
   Thread& thread = threads_[number_ = number];
   if (!thread.fibre) {
     if (idleFibres_.empty()) {
-      if (spareFibres.empty()) spareFibres.push_back(std::make_unique<Fibre>(kStackBytes));
-      idleFibres_.push_back(fibres_.emplace_back(std::move(spareFibres.back())).get());
-      spareFibres.pop_back();
+      if (SpareFibres().empty()) SpareFibres().push_back(std::make_unique<Fibre>(kStackBytes));
+      idleFibres_.push_back(fibres_.emplace_back(std::move(SpareFibres().back())).get());
+      SpareFibres().pop_back();
     }
     (thread.fibre = idleFibres_.back())->Reset(ThreadMain);
     idleFibres_.pop_back();
